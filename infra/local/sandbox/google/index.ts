@@ -1,0 +1,9 @@
+import type { RoutedCall, Service, WireRequest, World } from '../wire.js';
+
+export class GoogleSandbox implements Service {
+  constructor(readonly world: World) {}
+
+  route(_request: WireRequest): RoutedCall | undefined {
+    return undefined;
+  }
+}

@@ -1,0 +1,157 @@
+import type { Json, JsonObject } from '../json.js';
+import type { Guard, Manifest } from '../manifest/manifest.js';
+import type { Grant, Target } from './grant.js';
+
+/**
+ * How a cloud call failed. Each kind but `unavailable` promises that a write had no effect, so a driver never lets
+ * its SDK retry a write.
+ */
+export type Failure =
+  /** The target itself does not exist. A 403 is never this. */
+  | 'missing'
+  /** No permission, no credentials, or credentials for another account. */
+  | 'denied'
+  /** A stale etag, or a create that found its name taken: read again. */
+  | 'conflict'
+  /** The cloud will not take this content. */
+  | 'refused'
+  /** Something that the write names does not exist, perhaps only not yet. */
+  | 'notYet'
+  /** The target is full; a removal may make room. */
+  | 'quota'
+  /** The target is occupied with another operation. */
+  | 'busy'
+  | 'throttled'
+  /** A timeout, a 5xx or a broken connection. A write may have landed, or may yet. */
+  | 'unavailable';
+
+/** Its message reaches users as it is: it gives the cause and the fix, and holds no secret. */
+export class CloudError extends Error {
+  override name = 'CloudError';
+
+  /** `suspects` are the keys of the grants that the cloud's answer names. They only speed up splitting a write. */
+  constructor(
+    readonly failure: Failure,
+    message: string,
+    readonly suspects: readonly string[] = [],
+  ) {
+    super(message);
+  }
+}
+
+export interface Call {
+  /** Ends the call well inside the lease. */
+  signal: AbortSignal;
+  /** A UUID, stored before a write and kept when that write is repeated after an unclear outcome. */
+  requestId: string;
+  /** Runs `read` once for the first looks of a read group. At any other time it simply runs it. */
+  shared<Result>(key: string, read: () => Promise<Result>): Promise<Result>;
+}
+
+/** A long-running operation. The engine stores it and polls it, in this invocation or a later one. */
+export interface Operation {
+  operation: Json;
+}
+
+export interface LiveGrants {
+  grants: Grant[];
+  /** Required of drivers that write whole policies. */
+  etag?: string | undefined;
+  /** What the driver must send back unchanged. Never stored. */
+  raw?: unknown;
+}
+
+/** `add` may name a key that is live already: its content is to be replaced. `remove` holds live grants. */
+export interface GrantWrite {
+  add: Grant[];
+  remove: Grant[];
+}
+
+interface Driver {
+  type: string;
+  /** Resolves to true once the operation has succeeded, and throws a CloudError if it failed. */
+  poll?(address: Json, operation: Json, call: Call): Promise<boolean>;
+}
+
+export interface GrantDriver extends Driver {
+  holds: 'grants';
+  /**
+   * `policy`: one all-or-nothing write, conditional on the etag, carries any number of changes or none, and answers
+   * with the stored policy. `each`: a write carries one addition, one removal, or on an exclusive target one swap;
+   * removing what is absent succeeds.
+   */
+  writes: 'policy' | 'each';
+  /** The target holds one grant at a time. */
+  exclusive?: boolean;
+  read(address: Json, call: Call): Promise<LiveGrants>;
+  write(address: Json, live: LiveGrants, write: GrantWrite, call: Call): Promise<LiveGrants | Operation | undefined>;
+  /** For grants whose content can differ under one key. Also decides whether two declarations agree. */
+  satisfies?(live: Grant, wanted: Grant): boolean;
+  /** The removals that need a person's confirmation, with the reason. Called only before removing. */
+  guard?(address: Json, live: LiveGrants, remove: Grant[], call: Call): Promise<GuardedRemoval[]>;
+}
+
+export interface GuardedRemoval {
+  key: string;
+  guard: Guard;
+  reason: string;
+}
+
+export interface LiveObject {
+  /** Differs once the object has been deleted and made again, by anyone. */
+  uid: string;
+  /** What status shows and what other resources resolve. Leave out what changes by itself. */
+  outputs: JsonObject;
+  /** The fields that `differences` compares. A change here or in `outputs` ends a quiet check. Never stored. */
+  state: Json;
+  /** Required when a provisional target is read: the target under its lasting name. */
+  canonical?: Target | undefined;
+  /** Set where the cloud itself shows that Holdfast made it. */
+  createdByHoldfast?: boolean | undefined;
+}
+
+export interface ObjectDriver extends Driver {
+  holds: 'object';
+  /** Resolves to undefined when the object is absent. */
+  read(address: Json, call: Call): Promise<LiveObject | undefined>;
+  /** The names of the declared fields that differ. A field that the spec leaves out never does. */
+  differences(spec: Json, live: LiveObject): string[];
+  /** Answering with the object saves the wait for reads to catch up. */
+  create(address: Json, spec: Json, call: Call): Promise<LiveObject | Operation | undefined>;
+  /** It may fix only some of the differences: the engine reads again and calls it for the rest. */
+  update(address: Json, spec: Json, live: LiveObject, call: Call): Promise<Operation | undefined>;
+  /** Throws `refused`, naming what is in the way, rather than removing anything foreign. */
+  delete(address: Json, live: LiveObject, call: Call): Promise<Operation | undefined>;
+  /** The outputs that a create would give, where they can be known beforehand. `plan` resolves references by them. */
+  predict?(address: Json, spec: Json): JsonObject | undefined;
+}
+
+export interface Alias {
+  canonical: string;
+  /** Every spelling that the look-up revealed. */
+  spellings: string[];
+}
+
+export interface ExportOptions {
+  namespace?: string | undefined;
+  includeServiceAgents: boolean;
+  /** Entries of deleted members cannot be declared, so they come back as notes. */
+  includeTombstones: boolean;
+}
+
+/** The half of a family that talks to its cloud. Only that family's reconciler and the CLI load it. */
+export interface Cloud {
+  drivers: (GrantDriver | ObjectDriver)[];
+  /** Serves `ResolveContext.alias`. */
+  alias?(spelling: string, call: Call): Promise<Alias>;
+  /** Serves `ResolveContext.lookUp`. */
+  lookUp?(question: Json, call: Call): Promise<Json>;
+  /** Throws `denied` when the credentials that these manifests need are missing. Makes no call to a managed API. */
+  checkCredentials(manifests: readonly Manifest[], call: Call): Promise<void>;
+  /** Manifests for the live grants, or undefined if the text names no target of this family. */
+  export(
+    target: string,
+    options: ExportOptions,
+    call: Call,
+  ): Promise<{ manifests: Manifest[]; notes: string[] } | undefined>;
+}

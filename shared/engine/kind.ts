@@ -1,0 +1,176 @@
+import type { z } from 'zod';
+import type { Json, JsonObject } from '../json.js';
+import type { Identity, Manifest } from '../manifest/manifest.js';
+import type { Alias } from './cloud.js';
+import type { Grant, Target } from './grant.js';
+import type { Outcome, State, Unresolved } from './outcome.js';
+
+/** Another stored resource, as a reference sees it. */
+export interface Reference<Spec = unknown> {
+  manifest: Manifest<Spec>;
+  /** Its delete has been stored and has not finished. */
+  deleting: boolean;
+  /** An object's outputs, for as long as it is known to exist. */
+  outputs?: JsonObject | undefined;
+  /** `waiting` until its current spec has been reconciled. An object with outputs is always `ready`. */
+  state: State;
+  /** The keys of the targets that it claims. */
+  targets: string[];
+}
+
+/** What a kind may ask while resolving. Whatever it reads is watched: a change there resolves it again. */
+export interface ResolveContext {
+  get<Spec = unknown>(identity: Identity): Promise<Reference<Spec> | undefined>;
+  /** As `get`, with upstream's message where the resource is absent, being deleted or not ready. */
+  need<Spec = unknown>(identity: Identity): Promise<Reference<Spec> | Unresolved>;
+  /** Every resource of a kind that is not being deleted, sorted by namespace and name. */
+  list<Spec = unknown>(group: string, kind: string): Promise<Reference<Spec>[]>;
+  /** Looks a spelling up once, ever, and stores the answer under each spelling that it reveals. */
+  alias(spelling: string): Promise<Alias | Unresolved>;
+  /** Asks the cloud, once for all the resources being resolved together. The answer is not stored. */
+  lookUp(question: Json): Promise<Json | Unresolved>;
+  /** False in a plan and in observe mode, where a look-up must not create anything. */
+  mayWrite: boolean;
+  /** What the last resolution returned as `memo`. A delete clears it. */
+  memo: Json | undefined;
+}
+
+export interface GrantDraft {
+  /** Names the declaration within its manifest. While it does not resolve, the grant last resolved there is kept. */
+  slot: string;
+  grant: Grant | Unresolved;
+  /** The grant is known, and stays if it is in place, but must not be made yet. */
+  notBefore?: Unresolved | undefined;
+  /** The target keys of objects that it needs. See `ClaimDraft.uses`. */
+  uses?: string[] | undefined;
+  /** On an exclusive target, it may displace a foreign grant. */
+  replaceExisting?: boolean | undefined;
+}
+
+/** What one manifest wants of one target: grants on it, or the object itself. */
+export interface ClaimDraft {
+  /** The driver's type, known even when the target is not. */
+  type: string;
+  /** The reference to the target, as text. While it does not resolve, the target last resolved there is kept. */
+  slot: string;
+  target: Target | Unresolved;
+  grants?: GrantDraft[] | undefined;
+  /** An object's desired fields. While they do not resolve, the last ones are kept. */
+  spec?: Json | Unresolved | undefined;
+  /** Grants that an exported status says were applied. They seed the ledger on first sight. */
+  inherited?: Grant[] | undefined;
+  /**
+   * Target keys of objects, and resource keys of pointers, that must outlive this claim. Where such an object is
+   * declared, a cloud that does not know it yet is waited for. It need not be declared.
+   */
+  uses?: string[] | undefined;
+  /** Each defaults to true. `revokeOnEdit: false` abandons what an edit withdraws. */
+  may?: { create?: boolean; update?: boolean; revokeOnEdit?: boolean } | undefined;
+  /** Zero means no periodic check. */
+  intervalSeconds?: number | undefined;
+}
+
+export interface Resolution {
+  /** The first claim is the resource's own, and supplies its outputs. Others are by-products, such as a secret. */
+  claims: ClaimDraft[];
+  /** Choices to remember, such as the manifest that a selector picked. */
+  memo?: Json | undefined;
+  /** Worth telling, though nothing is wrong. */
+  notes?: string[] | undefined;
+  /** Resolve again after this long, because a look-up's answer can change. */
+  refreshSeconds?: number | undefined;
+}
+
+/** All that a kind needs to render its upstream status. */
+export interface StatusInput<Spec = unknown> {
+  manifest: Manifest<Spec>;
+  outcome: Outcome;
+  deleting: boolean;
+  /** RFC 3339. */
+  lastTransitionTime: string;
+  /** Absent until a first spec has been reconciled. */
+  observedGeneration: number | undefined;
+  outputs: JsonObject | undefined;
+  /** The grants that Holdfast holds in place for this resource. */
+  applied: Grant[];
+  /** Every grant on its target, as last seen. */
+  live: Grant[];
+}
+
+export interface KindFinding {
+  severity: 'error' | 'warning';
+  /** From the document's root, such as `['spec', 'role']`. */
+  path: (string | number)[];
+  /** The cause and the fix. */
+  message: string;
+}
+
+/** Everything about one kind that needs no SDK. */
+export interface Kind<Spec = unknown> {
+  group: string;
+  kind: string;
+  /** The first is the one that examples and exports use. */
+  versions: string[];
+  /** Lower case, the plural first, then any short names. */
+  names: string[];
+  namespaced: boolean;
+  class: 'grant' | 'object' | 'pointer';
+  /**
+   * Validates `spec`, which is `{}` when left out. The result is what is stored, so it is JSON and parses to itself.
+   * Grants and objects refuse unknown fields; pointers drop all that they do not use.
+   */
+  spec: z.ZodType<Spec>;
+  /** Validates upstream's annotations, on deletes too. It must let unknown ones pass. */
+  annotations?: z.ZodType;
+  /** The part of `spec` that a delete may carry. */
+  deletionSpec?: z.ZodType;
+  /** The part of an exported `status` that is kept for `resolve`. */
+  inheritedStatus?: z.ZodType<JsonObject>;
+  /** Other resources may read this grant kind. Objects and pointers always can be read. */
+  referable?: boolean;
+  /** Rules that span the spec and the metadata, and warnings. */
+  check?(manifest: Manifest<Spec>): KindFinding[];
+  /** The normalised value of each field that may not change, by its path. */
+  immutable?(manifest: Manifest<Spec>): Record<string, unknown>;
+  /** Upstream's deletion policy, if the manifest states one. It is also given deletes, with their reduced spec. */
+  deletionPolicy?(manifest: Manifest<unknown>): 'delete' | 'abandon' | undefined;
+  /** Whether upstream's own way of pausing is on. */
+  paused?(manifest: Manifest<Spec>): boolean;
+  /** Absent on pointers. It does not throw for anything that a user can cause. */
+  resolve?(manifest: Manifest<Spec>, context: ResolveContext): Promise<Resolution>;
+  status(input: StatusInput<Spec>): JsonObject;
+}
+
+/** What an audit entry suggests. It never says what to write. */
+export interface AuditHint {
+  /** The keys of targets that may have changed. Those that are not managed are passed over. */
+  targets: string[];
+  /** Also every target with a claim that uses one of these keys, for entries that name only the thing used. */
+  usersOf?: string[] | undefined;
+  /** The entry's own id, the same on a redelivery. */
+  id: string;
+  /** In milliseconds. */
+  time: number;
+  /** Who did it, as people would name them. */
+  actor?: string | undefined;
+  /** The caller as `Family.principal` folds it, to recognise Holdfast's own writes. */
+  principal?: string | undefined;
+  /** The keys of the grants that the entry says were added or removed. They only pick the actor for the history. */
+  grants?: string[] | undefined;
+}
+
+export type StoredAlias = (spelling: string) => Promise<Alias | undefined>;
+
+/** The half of a family that needs no SDK, which the doors load too. */
+export interface Family {
+  name: string;
+  kinds: Kind[];
+  /** Access kinds of its upstream that Holdfast does not handle, so that each skipped one can be named. */
+  unhandledKinds?: { group: string; kind: string }[];
+  /** Folds a member so that all its spellings are equal, or gives undefined if it is none of this family's. */
+  principal?(member: string): string | undefined;
+  /** The canonical names that a target typed by a person may stand for; none if it is not this family's. */
+  targetNames(text: string, alias: StoredAlias): Promise<string[]>;
+  /** Undefined where the entry is not about this family. */
+  audit(entry: unknown, alias: StoredAlias): Promise<AuditHint | { ignored: string } | undefined>;
+}

@@ -1,0 +1,62 @@
+/**
+ * `waiting`: something in flight will settle it. `stuck`: nothing in flight can help, though it is still retried.
+ * `idle`: a person chose to hold it still, by a mode or an expiry.
+ */
+export const STATES = ['ready', 'idle', 'waiting', 'stuck'] as const;
+export type State = (typeof STATES)[number];
+
+/** Config Connector's reasons first, then Holdfast's own. */
+export const REASONS = [
+  'UpToDate',
+  'Updating',
+  'Deleting',
+  'UpdateFailed',
+  'DeleteFailed',
+  'DependencyNotFound',
+  'DependencyNotReady',
+  'DependencyInvalid',
+  'ManagementConflict',
+  'Absent',
+  'Held',
+  'Observing',
+  'Paused',
+  'Expired',
+  'Blocked',
+  'Guardrail',
+  'Fighting',
+] as const;
+export type Reason = (typeof REASONS)[number];
+
+export interface Outcome {
+  state: State;
+  reason: Reason;
+  message: string;
+}
+
+export const UP_TO_DATE: Outcome = { state: 'ready', reason: 'UpToDate', message: 'The resource is up to date' };
+
+const MESSAGES_SHOWN = 5;
+const MAX_MESSAGE_LENGTH = 1500;
+
+/** Waiting outranks stuck, so that whoever waits for a resource sees all of it land that can. */
+const RANK: Record<State, number> = { ready: 0, idle: 1, stuck: 2, waiting: 3 };
+
+/** One outcome for a whole: the state of its least settled part, and the messages of all that are not ready. */
+export function combine(outcomes: readonly Outcome[]): Outcome {
+  const unsettled = outcomes.filter(({ state }) => state !== 'ready').sort((a, b) => RANK[b.state] - RANK[a.state]);
+  const [worst] = unsettled;
+  if (!worst) return UP_TO_DATE;
+  const messages = [...new Set(unsettled.map(({ message }) => message))];
+  const shown = messages.slice(0, MESSAGES_SHOWN).map((message) => message.slice(0, MAX_MESSAGE_LENGTH));
+  if (messages.length > shown.length) shown.push(`and ${messages.length - shown.length} more`);
+  return { state: worst.state, reason: worst.reason, message: shown.join('; ') };
+}
+
+/** Stands in for a value that cannot be known yet, and says why. */
+export class Unresolved implements Outcome {
+  constructor(
+    readonly state: Exclude<State, 'ready'>,
+    readonly reason: Reason,
+    readonly message: string,
+  ) {}
+}

@@ -1,0 +1,34 @@
+import type { Family, Kind } from './kind.js';
+
+/** The kinds and families that a program knows. */
+export class Registry {
+  readonly kinds: readonly Kind[];
+  readonly #byName = new Map<string, Kind>();
+  readonly #familyOf = new Map<Kind, string>();
+
+  /** `common` holds the pointers that belong to no family. */
+  constructor(
+    readonly families: readonly Family[],
+    common: readonly Kind[],
+  ) {
+    this.kinds = [...common, ...families.flatMap((family) => family.kinds)];
+    for (const kind of this.kinds) this.#byName.set(`${kind.group}/${kind.kind}`, kind);
+    for (const { name, kinds } of families) {
+      for (const kind of kinds) if (kind.class !== 'pointer') this.#familyOf.set(kind, name);
+    }
+  }
+
+  find({ group, kind }: { group: string; kind: string }): Kind | undefined {
+    return this.#byName.get(`${group}/${kind}`);
+  }
+
+  /** The family that reconciles a kind. Pointers have none. */
+  familyOf(kind: Kind): string | undefined {
+    return this.#familyOf.get(kind);
+  }
+
+  /** The folded form of a member of any family. */
+  principal(member: string): string | undefined {
+    return this.families.map((family) => family.principal?.(member)).find((folded) => folded !== undefined);
+  }
+}

@@ -1,0 +1,78 @@
+import type { JsonObject } from '../json.js';
+import type { Cloud } from './cloud.js';
+import type { Grant, Target } from './grant.js';
+import type { Queue } from './queue.js';
+import type { Registry } from './registry.js';
+import type { Store } from './store.js';
+
+export interface Clock {
+  now(): number;
+  /** Resolves early, without an error, when the signal aborts. */
+  sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
+  /** A signal that aborts after this long, and keeps no process alive. */
+  timeout(milliseconds: number): AbortSignal;
+}
+
+export type Severity = 'DEBUG' | 'INFO' | 'NOTICE' | 'WARNING' | 'ERROR';
+
+/** `fields.event` is a stable name that log-based metrics filter on. */
+export type Log = (severity: Severity, message: string, fields: { event: LogEvent } & JsonObject) => void;
+
+export type LogEvent =
+  /** One per pass: family, target, outcome, durationMs, cloudCalls, lagMs. */
+  | 'pass'
+  /** One per finished sweep. */
+  | 'sweep'
+  /** One per sweep while any resource is stuck, with their count as `stuck`. */
+  | 'stuck'
+  | 'fight'
+  | 'intake'
+  | 'rejected'
+  | 'audit'
+  | 'ignored'
+  | 'error';
+
+/** The operator's rules. */
+export interface Guardrails {
+  /** Changes whenever the rules do. */
+  digest: string;
+  /** The rule that forbids this, with the fix. An object has no grant, and a grant's target may not be known yet. */
+  forbids(subject: {
+    namespace: string | undefined;
+    target: Pick<Target, 'type' | 'name' | 'aliases'> | undefined;
+    grant?: Grant | undefined;
+  }): string | undefined;
+}
+
+export const NO_GUARDRAILS: Guardrails = { digest: '', forbids: () => undefined };
+
+export interface EngineSettings {
+  /** Call deadlines and the safe margin derive from it. One invocation ends within two leases. */
+  leaseMs: number;
+  historyMs: number;
+  /** How long after a write a target gathers further edits, so that a burst of events becomes a few writes. */
+  gatherMs: number;
+  /** How many routine checks one sweep may ring for one API. */
+  sweepBudget: number;
+  /** The families that are switched on. */
+  families: readonly string[];
+  /** The members that Holdfast itself acts as. */
+  identities: readonly string[];
+  guardrails: Guardrails;
+}
+
+/** Time, randomness and I/O: all that the engine touches. */
+export interface Runtime {
+  store: Store;
+  queue: Queue;
+  registry: Registry;
+  /** Gives the same cloud on every call. The doors never call it. */
+  cloud(family: string): Promise<Cloud>;
+  clock: Clock;
+  /** In [0, 1). */
+  random(): number;
+  log: Log;
+  settings: EngineSettings;
+  /** Asks running work to stop waiting and finish. */
+  stopping?: AbortSignal | undefined;
+}

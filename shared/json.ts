@@ -1,0 +1,19 @@
+import { createHash } from 'node:crypto';
+import stringify from 'fast-json-stable-stringify';
+
+export type Json = string | number | boolean | null | Json[] | JsonObject;
+export interface JsonObject {
+  [key: string]: Json | undefined;
+}
+
+/** A short fingerprint that ignores the order of keys. */
+export function digest(value: unknown): string {
+  return createHash('sha256')
+    .update(stringify(value ?? null))
+    .digest('base64url')
+    .slice(0, 22);
+}
+
+export function sameJson(left: unknown, right: unknown): boolean {
+  return stringify(left ?? null) === stringify(right ?? null);
+}

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import type { Kind, ResolveContext, StatusInput } from '../engine/kind.js';
+import type { JsonObject } from '../json.js';
+import { annotation, type Manifest, namespaceIdentity } from '../manifest/manifest.js';
+
+const PREFIX = 'cnrm.cloud.google.com/';
+const DELETION_POLICY = `${PREFIX}deletion-policy`;
+const INTERVAL = `${PREFIX}reconcile-interval-in-seconds`;
+const MAX_INT32 = 2 ** 31 - 1;
+
+const annotations = z.looseObject({
+  [DELETION_POLICY]: z
+    .enum(['abandon', 'delete', 'none'], 'write "abandon" to leave it in the cloud on deletion, or "delete"')
+    .optional(),
+  [INTERVAL]: z
+    .string()
+    .refine((text) => /^\d+$/.test(text) && Number(text) <= MAX_INT32, 'write a whole number of seconds, such as "600"')
+    .optional(),
+});
+
+type Conventional = 'group' | 'versions' | 'names' | 'namespaced' | 'status';
+
+/** Fills in what all Config Connector kinds share. `service` is the first label of the API group. */
+export function configConnectorKind<Spec>(
+  definition: Omit<Kind<Spec>, Conventional> & {
+    service: string;
+    versions?: string[];
+    /** The kind's own status fields. */
+    statusFields?(input: StatusInput<Spec>): JsonObject;
+  },
+): Kind<Spec> {
+  const { service, statusFields, versions = ['v1beta1'], ...rest } = definition;
+  const singular = definition.kind.toLowerCase();
+  const plural = singular.endsWith('y') && !singular.endsWith('ey') ? `${singular.slice(0, -1)}ies` : `${singular}s`;
+  return {
+    group: `${service}.cnrm.cloud.google.com`,
+    versions,
+    names: [plural, `gcp${singular}`, `gcp${plural}`],
+    namespaced: true,
+    ...(definition.class === 'pointer' ? {} : { annotations, deletionPolicy }),
+    status: (input) => ({
+      conditions: [readyCondition(input)],
+      observedGeneration: input.observedGeneration,
+      ...statusFields?.(input),
+    }),
+    ...rest,
+  };
+}
+
+function deletionPolicy(manifest: Manifest): 'delete' | 'abandon' | undefined {
+  const policy = annotation(manifest, DELETION_POLICY);
+  if (policy === undefined) return undefined;
+  return policy === 'abandon' ? 'abandon' : 'delete';
+}
+
+const FAILURE_PREFIXES: Record<string, string> = {
+  UpdateFailed: 'Update call failed: ',
+  DeleteFailed: 'Delete call failed: ',
+};
+
+export function readyCondition({ outcome, lastTransitionTime }: StatusInput): JsonObject {
+  return {
+    type: 'Ready',
+    status: outcome.state === 'ready' ? 'True' : 'False',
+    reason: outcome.reason,
+    message: `${FAILURE_PREFIXES[outcome.reason] ?? ''}${outcome.message}`,
+    lastTransitionTime,
+  };
+}
+
+export function intervalSeconds(manifest: Manifest): number | undefined {
+  const seconds = annotation(manifest, INTERVAL);
+  return seconds === undefined ? undefined : Number(seconds);
+}
+
+export type Container = 'project-id' | 'folder-id' | 'organization-id';
+
+export function ownContainer(manifest: Manifest, container: Container): string | undefined {
+  return annotation(manifest, `${PREFIX}${container}`);
+}
+
+/** The container annotation of the manifest's Namespace. */
+export async function namespaceContainer(
+  manifest: Manifest,
+  container: Container,
+  context: ResolveContext,
+): Promise<string | undefined> {
+  const namespace = await context.get(namespaceIdentity(manifest.metadata.namespace ?? 'default'));
+  return namespace && ownContainer(namespace.manifest, container);
+}

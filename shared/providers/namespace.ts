@@ -1,0 +1,15 @@
+import { z } from 'zod';
+import type { Kind } from '../engine/kind.js';
+import { readyCondition } from './config-connector.js';
+
+/** Carries a mode, and Config Connector's container annotations, for the resources in it. */
+export const namespaceKind: Kind = {
+  group: '',
+  kind: 'Namespace',
+  versions: ['v1'],
+  names: ['namespaces', 'ns'],
+  namespaced: false,
+  class: 'pointer',
+  spec: z.object({}),
+  status: (input) => ({ conditions: [readyCondition(input)], observedGeneration: input.observedGeneration }),
+};
