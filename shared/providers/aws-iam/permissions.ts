@@ -1,0 +1,64 @@
+/**
+ * The IAM actions that the drivers call. `read` is enough to observe. `sts:GetCallerIdentity` needs no permission; a
+ * ProviderConfig's `assumeRole` also needs `sts:AssumeRole` on its role, and `sts:TagSession` if it has tags.
+ */
+export const PERMISSIONS: { read: string[]; write: string[] } = {
+  read: [
+    'iam:GetGroup',
+    'iam:GetPolicy',
+    'iam:GetPolicyVersion',
+    'iam:GetRole',
+    'iam:GetUser',
+    'iam:ListAttachedGroupPolicies',
+    'iam:ListAttachedRolePolicies',
+    'iam:ListAttachedUserPolicies',
+    'iam:ListEntitiesForPolicy',
+    'iam:ListPolicyVersions',
+  ],
+  write: [
+    'iam:AttachGroupPolicy',
+    'iam:AttachRolePolicy',
+    'iam:AttachUserPolicy',
+    'iam:CreateGroup',
+    'iam:CreatePolicy',
+    'iam:CreatePolicyVersion',
+    'iam:CreateRole',
+    'iam:CreateUser',
+    'iam:DeleteGroup',
+    'iam:DeletePolicy',
+    'iam:DeletePolicyVersion',
+    'iam:DeleteRole',
+    'iam:DeleteRolePermissionsBoundary',
+    'iam:DeleteUser',
+    'iam:DeleteUserPermissionsBoundary',
+    'iam:DetachGroupPolicy',
+    'iam:DetachRolePolicy',
+    'iam:DetachUserPolicy',
+    'iam:PutRolePermissionsBoundary',
+    'iam:PutUserPermissionsBoundary',
+    'iam:TagPolicy',
+    'iam:TagRole',
+    'iam:TagUser',
+    'iam:UntagPolicy',
+    'iam:UntagRole',
+    'iam:UntagUser',
+    'iam:UpdateAssumeRolePolicy',
+    'iam:UpdateGroup',
+    'iam:UpdateRole',
+    'iam:UpdateUser',
+  ],
+};
+
+/**
+ * Secret Manager, in the deployment's own project. Every secret's id starts with `holdfast-`. Google checks
+ * `secretmanager.secrets.create` on the project, so a condition on the secret's name cannot limit that one.
+ */
+export const SECRET_PERMISSIONS: { read: string[]; write: string[] } = {
+  read: ['secretmanager.secrets.get', 'secretmanager.versions.access'],
+  write: [
+    'secretmanager.secrets.create',
+    'secretmanager.secrets.delete',
+    'secretmanager.secrets.update',
+    'secretmanager.versions.add',
+  ],
+};
