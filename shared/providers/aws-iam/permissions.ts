@@ -1,5 +1,6 @@
 /**
- * The IAM actions that the drivers call. `read` is enough to observe. `sts:GetCallerIdentity` needs no permission; a
+ * The IAM actions that the drivers call. `read` is enough to observe. `iam:ListPolicies` takes no resource but `*`.
+ * `sts:GetCallerIdentity` needs no permission; a
  * ProviderConfig's `assumeRole` also needs `sts:AssumeRole` on its role, and `sts:TagSession` if it has tags.
  */
 export const PERMISSIONS: { read: string[]; write: string[] } = {
@@ -13,6 +14,7 @@ export const PERMISSIONS: { read: string[]; write: string[] } = {
     'iam:ListAttachedRolePolicies',
     'iam:ListAttachedUserPolicies',
     'iam:ListEntitiesForPolicy',
+    'iam:ListPolicies',
     'iam:ListPolicyVersions',
   ],
   write: [
