@@ -1,0 +1,28 @@
+const KB = 1024;
+const MB = 1024 * KB;
+
+/** Each limit on input, under the name that its refusal gives. */
+export const LIMITS = {
+  fileBytes: { name: 'file size', max: 16 * MB },
+  messageBytes: { name: 'message size', max: MB },
+  messageManifests: { name: 'manifests per message', max: 500 },
+  batchParts: { name: 'parts per batch', max: 2000 },
+  /** As stored: JSON, without the server's metadata. */
+  manifestBytes: { name: 'manifest size', max: 256 * KB },
+  /** As written, of any kind. Each item of a List counts alone. */
+  documentBytes: { name: 'document size', max: MB },
+  depth: { name: 'nesting depth', max: 64 },
+  aliasBytes: { name: 'alias expansion', max: 4 * MB },
+} as const;
+
+export type Limit = keyof typeof LIMITS;
+
+export function describeLimit(limit: Limit): string {
+  const { max } = LIMITS[limit];
+  if (!limit.endsWith('Bytes')) return max.toLocaleString('en-US');
+  return max < MB ? `${max / KB} KB` : `${max / MB} MB`;
+}
+
+export function pastLimit(limit: Limit, fix: string): string {
+  return `past the limit on ${LIMITS[limit].name} (${describeLimit(limit)}); ${fix}`;
+}

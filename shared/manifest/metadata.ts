@@ -1,0 +1,115 @@
+import { z } from 'zod';
+import type { Kind } from '../engine/kind.js';
+import { type Finding, fault, nearest, parseInto, warning } from './findings.js';
+import { ANNOTATIONS, type Metadata, MODES } from './manifest.js';
+
+const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
+
+export const resourceName = z
+  .string()
+  .max(253, { error: 'use at most 253 characters', abort: true })
+  .regex(
+    new RegExp(`^${LABEL}(?:\\.${LABEL})*$`),
+    'not a valid name; use lower-case letters, digits, "-" and ".", and start and end with a letter or digit',
+  );
+
+export const namespaceName = z
+  .string()
+  .max(63, { error: 'use at most 63 characters', abort: true })
+  .regex(
+    new RegExp(`^${LABEL}$`),
+    'not a valid namespace; use lower-case letters, digits and "-", and start and end with a letter or digit',
+  );
+
+export const timestamp = z.iso.datetime({
+  offset: true,
+  error: 'write an RFC 3339 time with its zone, such as "2030-01-31T17:00:00Z"',
+});
+
+const SERVER_FIELDS = [
+  'creationTimestamp',
+  'deletionGracePeriodSeconds',
+  'deletionTimestamp',
+  'finalizers',
+  'generateName',
+  'generation',
+  'managedFields',
+  'resourceVersion',
+  'selfLink',
+  'uid',
+];
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+const texts = z.record(z.string(), z.string());
+
+export const metadataSchema = z.strictObject({
+  ...Object.fromEntries(SERVER_FIELDS.map((field) => [field, z.unknown().optional()])),
+  name: resourceName,
+  namespace: namespaceName.nullish(),
+  labels: texts.nullish(),
+  annotations: texts.nullish(),
+  ownerReferences: z.array(z.object({ uid: z.string(), controller: z.boolean().optional() })).nullish(),
+});
+
+const flag = z.enum(['true', 'false'], 'write "true" or "false", in quotes');
+
+/** `on` lists the classes of kind that may carry it. Tools that annotate a whole folder reach pointers too. */
+export const OWN_ANNOTATIONS: Record<string, { value: z.ZodType; on: Kind['class'][] }> = {
+  [ANNOTATIONS.mode]: { value: z.enum(MODES), on: ['grant', 'object', 'pointer'] },
+  [ANNOTATIONS.deletionPolicy]: { value: z.enum(['delete', 'abandon']), on: ['grant', 'object', 'pointer'] },
+  [ANNOTATIONS.deleteAdopted]: { value: flag, on: ['object'] },
+  [ANNOTATIONS.expiresAt]: { value: timestamp, on: ['grant'] },
+  [ANNOTATIONS.replaceExisting]: { value: flag, on: ['grant'] },
+};
+const OWN_NAMES = Object.keys(OWN_ANNOTATIONS);
+
+const isNamespace = ({ group, kind }: Kind): boolean => group === '' && kind === 'Namespace';
+
+/** Drops what a cluster added. `namespace` is the one that the caller asked for, if any. */
+export function parseMetadata(
+  findings: Finding[],
+  value: unknown,
+  kind: Kind,
+  namespace: string | undefined,
+): Metadata | undefined {
+  const parsed = parseInto(findings, metadataSchema, value, ['metadata']);
+  if (!parsed) return undefined;
+  const { [LAST_APPLIED]: _, ...annotations } = parsed.annotations ?? {};
+  const metadata: Metadata = { name: parsed.name };
+  if (kind.namespaced) metadata.namespace = parsed.namespace ?? namespace ?? 'default';
+  if (parsed.labels && Object.keys(parsed.labels).length > 0) metadata.labels = parsed.labels;
+  if (Object.keys(annotations).length > 0) metadata.annotations = annotations;
+  if (parsed.ownerReferences?.length) metadata.ownerReferences = parsed.ownerReferences;
+
+  if (isNamespace(kind)) parseInto(findings, namespaceName, parsed.name, ['metadata', 'name']);
+  if (kind.namespaced && namespace !== undefined && metadata.namespace !== namespace) {
+    const message = `it is "${metadata.namespace}" but -n says "${namespace}"; make them agree, or leave out -n`;
+    findings.push(fault(['metadata', 'namespace'], message));
+  }
+  for (const label of Object.keys(metadata.labels ?? {}).filter((name) => OWN_NAMES.includes(name))) {
+    findings.push(fault(['metadata', 'labels', label], 'this is an annotation; move it to metadata.annotations'));
+  }
+  for (const [name, text] of Object.entries(annotations)) checkOwnAnnotation(findings, kind, name, text);
+  if (kind.annotations) parseInto(findings, kind.annotations, annotations, ['metadata', 'annotations']);
+  return metadata;
+}
+
+function checkOwnAnnotation(findings: Finding[], kind: Kind, name: string, text: string): void {
+  const path = ['metadata', 'annotations', name];
+  const rule = OWN_NAMES.includes(name) ? OWN_ANNOTATIONS[name] : undefined;
+  if (!rule) {
+    const prefixed = name.replace(/^holdfast[^/]*\//i, 'holdfast/');
+    const meant = nearest(prefixed, OWN_NAMES, 3);
+    if (meant) findings.push(fault(path, `unknown annotation; did you mean "${meant}"?`));
+    else if (/^holdfast\//i.test(name)) findings.push(fault(path, `unknown annotation; use ${OWN_NAMES.join(', ')}`));
+  } else if (!rule.on.includes(kind.class)) {
+    findings.push(
+      fault(path, `it applies only to ${rule.on.join(' and ')} kinds, and ${kind.kind} is not one; remove it`),
+    );
+  } else {
+    parseInto(findings, rule.value, text, path);
+    if (kind.class === 'pointer' && !(isNamespace(kind) && name === ANNOTATIONS.mode)) {
+      findings.push(warning(path, `it has no effect on a ${kind.kind}; put it on the grants and objects themselves`));
+    }
+  }
+}
