@@ -1,0 +1,105 @@
+import { setTimeout } from 'node:timers/promises';
+import { type ClientOptions, grpc } from 'google-gax';
+import { messageOf, UserError } from '../errors.js';
+
+export const { status: Status } = grpc;
+
+/** Where a deployment's Firestore or Pub/Sub is. */
+export interface Connection {
+  project: string;
+  /** `host:port`. An emulator gets no TLS and no credentials. */
+  emulator?: string | undefined;
+}
+
+export const CALL_TIMEOUT_MS = 15_000;
+const RETRY_WAITS_MS = [50, 200, 800];
+
+/** The failures that come back at once and may be gone a moment later. */
+export const TRANSIENT: readonly number[] = [
+  Status.UNAVAILABLE,
+  Status.INTERNAL,
+  Status.ABORTED,
+  Status.RESOURCE_EXHAUSTED,
+];
+
+export function clientOptions({ project, emulator }: Connection): ClientOptions {
+  if (!emulator) return { projectId: project };
+  const colon = emulator.lastIndexOf(':');
+  return {
+    projectId: project,
+    servicePath: emulator.slice(0, colon),
+    port: Number(emulator.slice(colon + 1)),
+    sslCreds: grpc.credentials.createInsecure(),
+    // Without it the client looks for credentials, only to ask them for their universe.
+    universeDomain: 'googleapis.com',
+  };
+}
+
+/** Call it before a client's first request: one that finds no credentials by itself rejects where nobody listens. */
+export async function requireCredentials(
+  client: { auth: { getClient(): Promise<unknown> } },
+  { project, emulator }: Connection,
+): Promise<void> {
+  if (emulator) return;
+  try {
+    await client.auth.getClient();
+  } catch (error) {
+    throw new UserError(
+      `No usable Google credentials for the deployment in ${project}. Run "gcloud auth application-default login", ` +
+        `or set GOOGLE_APPLICATION_CREDENTIALS. To use the embedded store, unset HOLDFAST_PROJECT. (${messageOf(error)})`,
+      { cause: error },
+    );
+  }
+}
+
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'number' ? error.code : undefined;
+}
+
+export async function withRetries<Result>(statuses: readonly number[], call: () => Promise<Result>): Promise<Result> {
+  for (const waitMs of RETRY_WAITS_MS) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!statuses.includes(statusOf(error) ?? Status.UNKNOWN)) throw error;
+      await setTimeout(waitMs * (0.5 + Math.random()));
+    }
+  }
+  return call();
+}
+
+export interface Service {
+  name: string;
+  emulatorVariable: string;
+  /** What a caller who is denied needs. */
+  role: string;
+}
+
+/** Adds the fix to a failure that a person can mend, and leaves any other as it is. */
+export function explainGrpcError(error: unknown, service: Service, connection: Connection): unknown {
+  const fix = fixFor(statusOf(error), service, connection);
+  if (fix === undefined) return error;
+  const cause = messageOf(error).replace(/[.\s]*(Resolution note:\s*)?$/, '');
+  return new UserError(`Cannot use ${service.name} in ${connection.project}: ${cause}. ${fix}`, { cause: error });
+}
+
+function fixFor(status: number | undefined, service: Service, { emulator }: Connection): string | undefined {
+  switch (status) {
+    case Status.UNAVAILABLE:
+    case Status.DEADLINE_EXCEEDED:
+      return emulator
+        ? `Start the emulator at ${emulator} ("holdfast dev --emulators"), or unset ${service.emulatorVariable}.`
+        : 'Check the network and try again.';
+    // A token that cannot be refreshed arrives as UNKNOWN.
+    case Status.UNKNOWN:
+    case Status.UNAUTHENTICATED:
+      return 'If the credentials have expired, run "gcloud auth application-default login".';
+    case Status.PERMISSION_DENIED:
+      return `Check HOLDFAST_PROJECT, and that the caller holds ${service.role}.`;
+    case Status.NOT_FOUND:
+    case Status.FAILED_PRECONDITION:
+      return 'Check that HOLDFAST_PROJECT names the right project, and that its Terraform has been applied.';
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,121 @@
+import { setMaxListeners } from 'node:events';
+import { type Queue, TOPICS, workTopic } from '../engine/queue.js';
+import type { Log, Runtime } from '../engine/runtime.js';
+import type { Store } from '../engine/store.js';
+import { CLOUD_LOADERS } from '../providers/clouds.js';
+import { assembleRuntime, guardrailsOf, lazy } from './assemble.js';
+import { FAMILIES } from './functions.js';
+import type { Connection } from './grpc.js';
+import { InProcessQueue } from './in-process-queue.js';
+import { jsonLog } from './log.js';
+import { readSettings, type Settings, type Variables } from './settings.js';
+import { readOnlyStore } from './store-rules.js';
+
+/** One command's hold on an installation, embedded or deployed. */
+export interface Session {
+  runtime: Runtime;
+  embedded: boolean;
+  /** The store's file, or the project. */
+  description: string;
+  /** The embedded store did not exist before. */
+  isNew: boolean;
+  /** Embedded, it runs the queued messages until none is left. A deployment's functions do that themselves. */
+  drain(): Promise<void>;
+  /** Aborts `runtime.stopping`. */
+  stop(): void;
+  close(): Promise<void>;
+}
+
+export interface SessionOptions {
+  variables: Variables;
+  /** The store then refuses commits, and no file is created. */
+  readOnly?: boolean;
+  /** By default there is no log, or JSON lines on stderr if HOLDFAST_LOG_LEVEL is set. */
+  log?: Log;
+  /** An embedded session's queue, for a caller that subscribes to it and runs it by itself. */
+  queue?: InProcessQueue;
+}
+
+interface Backend extends Pick<Session, 'embedded' | 'description' | 'isNew' | 'drain'> {
+  store: Store;
+  queue: Queue;
+}
+
+export async function openSession(options: SessionOptions): Promise<Session> {
+  const { variables, readOnly = false } = options;
+  const settings = readSettings(variables);
+  const guardrails = await guardrailsOf(settings);
+  const project = settings.HOLDFAST_PROJECT;
+  const { store, queue, ...backend } = project
+    ? await openDeployed(project, settings)
+    : await openEmbedded(settings.HOLDFAST_STATE, readOnly, options.queue ?? engineQueue(() => runtime));
+
+  const stopping = new AbortController();
+  // Every waiting pass listens to it.
+  setMaxListeners(0, stopping.signal);
+  const level = settings.HOLDFAST_LOG_LEVEL;
+  const runtime: Runtime = assembleRuntime({
+    variables,
+    settings,
+    guardrails,
+    clouds: CLOUD_LOADERS,
+    store: readOnly ? readOnlyStore(store) : store,
+    queue,
+    log: options.log ?? (level ? jsonLog(level, process.stderr) : () => undefined),
+    stopping: stopping.signal,
+  });
+  return {
+    ...backend,
+    runtime,
+    stop: () => stopping.abort(),
+    async close() {
+      stopping.abort();
+      await queue.close();
+      await store.close();
+    },
+  };
+}
+
+async function openEmbedded(path: string, readOnly: boolean, queue: InProcessQueue): Promise<Backend> {
+  const { SqliteStore } = await import('./sqlite-store.js');
+  const store = await SqliteStore.open(path, { readOnly });
+  return { store, queue, embedded: true, description: path, isNew: store.isNew, drain: () => queue.drain() };
+}
+
+/** A queue whose messages go straight to the engine, which commands that only read never load. */
+function engineQueue(runtime: () => Runtime): InProcessQueue {
+  const queue = new InProcessQueue();
+  const engine = lazy(() => import('../engine/handlers.js'));
+  queue.subscribe(TOPICS.resources, async (delivery) => (await engine()).receiveResources(runtime(), delivery));
+  queue.subscribe(TOPICS.audit, async (delivery) => (await engine()).receiveAudit(runtime(), delivery));
+  queue.subscribe(TOPICS.sweep, async (delivery) => (await engine()).receiveSweep(runtime(), delivery));
+  for (const family of FAMILIES) {
+    queue.subscribe(workTopic(family), async (delivery) => (await engine()).receiveWork(runtime(), family, delivery));
+  }
+  return queue;
+}
+
+async function openDeployed(project: string, settings: Settings): Promise<Backend> {
+  const { FirestoreStore } = await import('./firestore-store.js');
+  return {
+    store: await FirestoreStore.open({ project, emulator: settings.FIRESTORE_EMULATOR_HOST }),
+    queue: pubSubOnDemand({ project, emulator: settings.PUBSUB_EMULATOR_HOST }),
+    embedded: false,
+    description: project,
+    isNew: false,
+    drain: async () => undefined,
+  };
+}
+
+function pubSubOnDemand(connection: Connection): Queue {
+  let opened: Queue | undefined;
+  const open = lazy(async () => {
+    const { PubSubQueue } = await import('./pubsub-queue.js');
+    opened = await PubSubQueue.open(connection);
+    return opened;
+  });
+  return {
+    publish: async (topic, messages) => (await open()).publish(topic, messages),
+    close: async () => opened?.close(),
+  };
+}

@@ -1,0 +1,154 @@
+import { randomUUID } from 'node:crypto';
+import type Database from 'libsql';
+import {
+  type Collection,
+  type Query,
+  type Store,
+  StoreConflict,
+  type StoredDocument,
+  type Write,
+} from '../engine/store.js';
+import { explainSqliteError, openSqliteFile } from './sqlite-file.js';
+import { checkId, checkQuery, checkWrites, idOf } from './store-rules.js';
+
+type Parameter = string | number | null;
+type Row = [
+  id: string,
+  version: string,
+  format: number,
+  at: number | null,
+  expires: number | null,
+  tags: string,
+  body: string,
+];
+
+const SELECT = 'SELECT id, version, format, at, expires, tags, body FROM documents WHERE collection = ?';
+const IN_LIST = 'IN (SELECT value FROM json_each(?))';
+const PUT = `INSERT INTO documents (collection, id, version, format, at, expires, tags, body)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET version = excluded.version, format = excluded.format,
+  at = excluded.at, expires = excluded.expires, tags = excluded.tags, body = excluded.body`;
+
+/** The embedded store. Any number of processes may share its file. */
+export class SqliteStore implements Store {
+  readonly #database: Database.Database;
+  readonly #statements = new Map<string, Database.Statement>();
+
+  static async open(path: string, { readOnly = false } = {}): Promise<SqliteStore> {
+    const { database, isNew } = await openSqliteFile(path, readOnly);
+    return new SqliteStore(database, path, isNew);
+  }
+
+  private constructor(
+    database: Database.Database,
+    readonly path: string,
+    readonly isNew: boolean,
+  ) {
+    this.#database = database;
+  }
+
+  async get(collection: Collection, ids: readonly string[]): Promise<(StoredDocument | undefined)[]> {
+    ids.forEach(checkId);
+    const found = this.#select(`${SELECT} AND id ${IN_LIST}`, [collection, JSON.stringify(ids)]);
+    const byId = new Map(found.map((document) => [document.id, document]));
+    return ids.map((id) => byId.get(id));
+  }
+
+  async query(collection: Collection, query: Query): Promise<StoredDocument[]> {
+    checkQuery(collection, query);
+    const { tags, time, after, limit } = query;
+    let sql = SELECT;
+    const parameters: Parameter[] = [collection];
+    const add = (clause: string, ...values: Parameter[]): void => {
+      sql += ` ${clause}`;
+      parameters.push(...values);
+    };
+    if (tags) {
+      add(`AND id IN (SELECT id FROM tags WHERE collection = ? AND tag ${IN_LIST})`, collection, JSON.stringify(tags));
+    }
+    if (time) {
+      add('AND at BETWEEN ? AND ?', time.from ?? -Number.MAX_VALUE, time.to ?? Number.MAX_VALUE);
+      if (after) add(`AND (at, id) ${time.order === 'asc' ? '>' : '<'} (?, ?)`, after.at ?? 0, after.id);
+      add(time.order === 'asc' ? 'ORDER BY at, id' : 'ORDER BY at DESC, id DESC');
+    } else {
+      add('AND id > ? ORDER BY id', after?.id ?? '');
+    }
+    add('LIMIT ?', limit ?? -1);
+    return this.#select(sql, parameters);
+  }
+
+  async commit(writes: readonly Write[]): Promise<string[]> {
+    checkWrites(writes);
+    if (writes.length === 0) return [];
+    const version = randomUUID();
+    return this.#explained(() => {
+      this.#database.exec('BEGIN IMMEDIATE');
+      try {
+        for (const write of writes) this.#apply(write, version);
+        this.#database.exec('COMMIT');
+      } finally {
+        if (this.#database.inTransaction) this.#database.exec('ROLLBACK');
+      }
+      return writes.map((write) => ('put' in write ? version : ''));
+    });
+  }
+
+  async purge(now: number): Promise<void> {
+    this.#explained(() => this.#statement('DELETE FROM documents WHERE expires < ?').run([now]));
+  }
+
+  /** Folds the write-ahead log in where no other process is at work, so that a copy of the one file is whole. */
+  async close(): Promise<void> {
+    if (!this.#database.open) return;
+    this.#explained(() => this.#database.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)'));
+    this.#statements.clear();
+    this.#database.close();
+  }
+
+  #apply(write: Write, version: string): void {
+    const key = [write.collection, idOf(write)];
+    if (write.expect !== 'any') {
+      const row = this.#statement('SELECT version FROM documents WHERE collection = ? AND id = ?').get(key);
+      const current = (row as [string] | undefined)?.[0] ?? null;
+      if (current !== write.expect) throw new StoreConflict(`${key.join('/')} has changed since it was read`);
+    }
+    if ('put' in write) {
+      const { format, at, expires, tags, body } = write.put;
+      this.#statement(PUT).run([...key, version, format, at ?? null, expires ?? null, JSON.stringify(tags), body]);
+    } else {
+      this.#statement('DELETE FROM documents WHERE collection = ? AND id = ?').run(key);
+    }
+  }
+
+  #select(sql: string, parameters: Parameter[]): StoredDocument[] {
+    const rows = this.#explained(() => this.#statement(sql).all(parameters) as Row[]);
+    return rows.map(([id, version, format, at, expires, tags, body]) => ({
+      id,
+      version,
+      format,
+      tags: JSON.parse(tags),
+      body,
+      ...(at === null ? {} : { at }),
+      ...(expires === null ? {} : { expires }),
+    }));
+  }
+
+  #statement(sql: string): Database.Statement {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.#database.prepare(sql);
+      if (sql.startsWith('SELECT')) statement.raw();
+      this.#statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  #explained<Result>(work: () => Result): Result {
+    // The binding would end the whole process over a closed connection.
+    if (!this.#database.open) throw new Error(`The store ${this.path} has been closed`);
+    try {
+      return work();
+    } catch (error) {
+      throw error instanceof StoreConflict ? error : explainSqliteError(error, this.path);
+    }
+  }
+}
