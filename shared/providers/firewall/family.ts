@@ -1,8 +1,19 @@
 import type { Family } from '../../engine/kind.js';
+import { associationKind } from './association-kind.js';
+import { firewallAudit } from './audit.js';
+import { folderKind } from './folder-kind.js';
+import { isNode, policyName, typedPolicyId } from './names.js';
+import { networkKind } from './network-kind.js';
+import { policyKind } from './policy-kind.js';
+import { ruleKind } from './rule-kind.js';
 
 export const firewall: Family = {
   name: 'firewall',
-  kinds: [],
-  targetNames: async () => [],
-  audit: async () => undefined,
+  kinds: [associationKind, ruleKind, policyKind, folderKind, networkKind],
+  async targetNames(text) {
+    const id = typedPolicyId(text);
+    if (id) return [policyName(id)];
+    return isNode(text) ? [text] : [];
+  },
+  audit: async (entry) => firewallAudit(entry),
 };

@@ -1,0 +1,115 @@
+import { z } from 'zod';
+import { targetKey } from '../../engine/grant.js';
+import type { Reference, Resolution, ResolveContext, StatusInput } from '../../engine/kind.js';
+import { Unresolved } from '../../engine/outcome.js';
+import type { JsonObject } from '../../json.js';
+import { ANNOTATIONS, annotation, describeIdentity, identityOf, type Manifest } from '../../manifest/manifest.js';
+import { configConnectorKind, intervalSeconds } from '../config-connector.js';
+import { foreseeNode } from './folder-kind.js';
+import {
+  associationDetail,
+  associationGrant,
+  associationTarget,
+  isNode,
+  nodeKeys,
+  rulesTarget,
+  TYPES,
+} from './names.js';
+import {
+  FOLDER,
+  findNode,
+  findPolicy,
+  nodeRefText,
+  policyRef,
+  policyRefText,
+  refSchema,
+  textOf,
+} from './references.js';
+import { type RuleSpec, ruleKind } from './rule-kind.js';
+
+const node = textOf(isNode, 'write "folders/NUMBER" or "organizations/NUMBER": a bare number could be either');
+
+const spec = z.strictObject({
+  attachmentTargetRef: refSchema(node, FOLDER.kind),
+  firewallPolicyRef: policyRef,
+  resourceID: z.string().min(1).optional(),
+});
+export type AssociationSpec = z.infer<typeof spec>;
+
+export const associationKind = configConnectorKind<AssociationSpec>({
+  service: 'compute',
+  kind: 'ComputeFirewallPolicyAssociation',
+  class: 'grant',
+  spec,
+  immutable: (manifest) => ({
+    'spec.attachmentTargetRef': nodeRefText(manifest, manifest.spec.attachmentTargetRef),
+    'spec.firewallPolicyRef': policyRefText(manifest, manifest.spec.firewallPolicyRef),
+    'spec.resourceID': associationName(manifest),
+  }),
+  resolve,
+  statusFields,
+});
+
+function associationName({ spec: { resourceID }, metadata }: Manifest<AssociationSpec>): string {
+  return resourceID ?? metadata.name;
+}
+
+async function resolve(manifest: Manifest<AssociationSpec>, context: ResolveContext): Promise<Resolution> {
+  const { attachmentTargetRef, firewallPolicyRef } = manifest.spec;
+  const found = await findNode(manifest, attachmentTargetRef, context);
+  const awaitedFolder = found.value instanceof Unresolved ? found.value : undefined;
+  const place = (awaitedFolder && (await foreseeNode(manifest, attachmentTargetRef, context))) ?? found.value;
+  const { value: id, uses } = await findPolicy(manifest, firewallPolicyRef, context);
+
+  // The memo names the policy that has been let through, so that a later edit of a rule never holds up a repair.
+  const gated = typeof id === 'string' && context.memo !== id && context.mayWrite;
+  const notBefore = awaitedFolder ?? (gated ? await awaitedRule(id, context) : undefined);
+  return {
+    claims: [
+      {
+        type: TYPES.association,
+        slot: nodeRefText(manifest, attachmentTargetRef),
+        target: place instanceof Unresolved ? place : associationTarget(place),
+        grants: [
+          {
+            slot: 'policy',
+            grant: id instanceof Unresolved ? id : associationGrant(id, associationName(manifest)),
+            notBefore,
+            uses,
+            replaceExisting: annotation(manifest, ANNOTATIONS.replaceExisting) === 'true',
+          },
+        ],
+        uses: place instanceof Unresolved ? found.uses : nodeKeys(place),
+        intervalSeconds: intervalSeconds(manifest),
+      },
+    ],
+    memo: gated && !notBefore ? id : context.memo,
+  };
+}
+
+/** Names a rule that is declared for the policy and is not in it yet, a stuck one only if none is on its way. */
+async function awaitedRule(id: string, context: ResolveContext): Promise<Unresolved | undefined> {
+  const missing: Reference[] = [];
+  for (const rule of await context.list<RuleSpec>(ruleKind.group, ruleKind.kind)) {
+    if (isSettled(rule, id)) continue;
+    const policy = await findPolicy(rule.manifest, rule.manifest.spec.firewallPolicyRef, context);
+    if (policy.value === id) missing.push(rule);
+  }
+  const rule = missing.find(({ state }) => state === 'waiting' || state === 'ready') ?? missing[0];
+  if (!rule) return undefined;
+  const name = describeIdentity(identityOf(rule.manifest));
+  const state = rule.state === 'ready' ? 'waiting' : rule.state;
+  const fix = state === 'waiting' ? '' : ': see its status, then correct, resume or delete it';
+  return new Unresolved(state, 'DependencyNotReady', `the policy is attached once ${name} is in place${fix}`);
+}
+
+/** A rule can still be ready on the policy's previous incarnation, and one that has expired is no longer wanted. */
+function isSettled({ state, targets, manifest }: Reference, id: string): boolean {
+  if (state === 'idle') return annotation(manifest, ANNOTATIONS.expiresAt) !== undefined;
+  return state === 'ready' && targets.includes(targetKey(rulesTarget(id)));
+}
+
+function statusFields({ applied, live }: StatusInput<AssociationSpec>): JsonObject {
+  const attached = live.find(({ key }) => applied.some((grant) => grant.key === key));
+  return { shortName: attached && associationDetail(attached).shortName };
+}

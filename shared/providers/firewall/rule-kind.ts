@@ -1,0 +1,137 @@
+import { z } from 'zod';
+import { targetKey } from '../../engine/grant.js';
+import type { GrantDraft, Resolution, ResolveContext, StatusInput } from '../../engine/kind.js';
+import { Unresolved } from '../../engine/outcome.js';
+import type { JsonObject } from '../../json.js';
+import type { Manifest } from '../../manifest/manifest.js';
+import { configConnectorKind, intervalSeconds } from '../config-connector.js';
+import { rulesTarget, TYPES } from './names.js';
+import { findNetwork, networkRef } from './network-kind.js';
+import {
+  type Found,
+  findOutput,
+  findPolicy,
+  policyRef,
+  policyRefText,
+  type Ref,
+  referent,
+  refSchema,
+  textOf,
+} from './references.js';
+import { FIRST_DEFAULT_PRIORITY, ruleDetail, ruleGrant, ruleKey, ruleSchema } from './rule.js';
+
+const SERVICE_ACCOUNT = { group: 'iam.cnrm.cloud.google.com', kind: 'IAMServiceAccount' };
+const MAX_PORT = 65535;
+const PRIORITY_FIX = `write a whole number from 0 to ${FIRST_DEFAULT_PRIORITY - 1}; Google's default rules hold the rest`;
+
+const names = z.array(z.string().min(1)).optional();
+const ranges = z
+  .array(z.union([z.cidrv4(), z.cidrv6(), z.ipv4(), z.ipv6()], 'write an address or a range, such as "10.0.0.0/8"'))
+  .optional();
+const port = textOf(
+  (text) => /^\d+(-\d+)?$/.test(text) && text.split('-').every((end) => Number(end) <= MAX_PORT),
+  `write a port or a range up to ${MAX_PORT}, in quotes, such as "22" or "8000-8080"`,
+);
+const email = textOf((text) => /^[^@\s]+@[^@\s]+$/.test(text), "write the service account's email address");
+
+const spec = z
+  .strictObject({
+    firewallPolicyRef: policyRef,
+    priority: z.int(PRIORITY_FIX).min(0, PRIORITY_FIX).lt(FIRST_DEFAULT_PRIORITY, PRIORITY_FIX),
+    action: z.enum(['allow', 'deny', 'goto_next']),
+    direction: z.enum(['INGRESS', 'EGRESS']),
+    description: z.string().optional(),
+    disabled: z.boolean().optional(),
+    enableLogging: z.boolean().optional(),
+    match: z.strictObject({
+      layer4Configs: z
+        .array(z.strictObject({ ipProtocol: z.string().min(1), ports: z.array(port).optional() }))
+        .min(1, 'list at least one protocol; "ipProtocol: all" matches every one'),
+      srcIPRanges: ranges,
+      srcAddressGroups: names,
+      srcFqdns: names,
+      srcRegionCodes: names,
+      srcThreatIntelligences: names,
+      destIPRanges: ranges,
+      destAddressGroups: names,
+      destFqdns: names,
+      destRegionCodes: names,
+      destThreatIntelligences: names,
+    }),
+    targetResources: z.array(networkRef).optional(),
+    targetServiceAccounts: z.array(refSchema(email, SERVICE_ACCOUNT.kind)).optional(),
+  })
+  .refine(({ action, enableLogging }) => !(action === 'goto_next' && enableLogging), {
+    path: ['enableLogging'],
+    error: 'Google cannot log a goto_next rule: remove it',
+  });
+export type RuleSpec = z.infer<typeof spec>;
+
+export const ruleKind = configConnectorKind<RuleSpec>({
+  service: 'compute',
+  kind: 'ComputeFirewallPolicyRule',
+  class: 'grant',
+  referable: true,
+  spec,
+  immutable: (manifest) => ({
+    'spec.firewallPolicyRef': policyRefText(manifest, manifest.spec.firewallPolicyRef),
+    'spec.priority': manifest.spec.priority,
+  }),
+  resolve,
+  statusFields,
+});
+
+async function resolve(manifest: Manifest<RuleSpec>, context: ResolveContext): Promise<Resolution> {
+  const { firewallPolicyRef } = manifest.spec;
+  const { value: id, uses } = await findPolicy(manifest, firewallPolicyRef, context);
+  return {
+    claims: [
+      {
+        type: TYPES.rules,
+        slot: policyRefText(manifest, firewallPolicyRef),
+        target: id instanceof Unresolved ? id : rulesTarget(id),
+        grants: [await draftRule(manifest, context)],
+        uses,
+        intervalSeconds: intervalSeconds(manifest),
+      },
+    ],
+  };
+}
+
+/** A rule that lacked one of its networks or accounts would be another rule, so it resolves whole or not at all. */
+async function draftRule(manifest: Manifest<RuleSpec>, context: ResolveContext): Promise<GrantDraft> {
+  const { match, targetResources = [], targetServiceAccounts = [] } = manifest.spec;
+  const networks = await Promise.all(targetResources.map((ref) => findNetwork(manifest, ref, context)));
+  const accounts = await Promise.all(targetServiceAccounts.map((ref) => findAccount(manifest, ref, context)));
+  const found = [...networks, ...accounts];
+  const grant =
+    found.map(({ value }) => value).find((value) => value instanceof Unresolved) ??
+    ruleGrant({
+      extras: [],
+      rule: ruleSchema.parse({
+        ...manifest.spec,
+        match: { ...match, srcIpRanges: match.srcIPRanges, destIpRanges: match.destIPRanges },
+        targetResources: networks.map(({ value }) => value),
+        targetServiceAccounts: accounts.map(({ value }) => value),
+      }),
+    });
+  return { slot: 'rule', grant, uses: found.flatMap(({ uses }) => uses) };
+}
+
+async function findAccount(from: Manifest, ref: Ref, context: ResolveContext): Promise<Found> {
+  const keys = (address: string): string[] => [targetKey({ type: 'service-account', name: address.toLowerCase() })];
+  if (ref.external !== undefined) return { value: ref.external, uses: keys(ref.external) };
+  return findOutput(referent(from, ref, SERVICE_ACCOUNT), 'email', keys, context);
+}
+
+function statusFields({ manifest, live }: StatusInput<RuleSpec>): JsonObject {
+  const { priority } = manifest.spec;
+  const grant = live.find(({ key }) => key === ruleKey(priority));
+  if (!grant) return {};
+  const { policy, ruleTupleCount } = ruleDetail(grant);
+  return {
+    externalRef: `locations/global/firewallPolicies/${policy}/rules/${priority}`,
+    kind: 'compute#firewallPolicyRule',
+    ruleTupleCount,
+  };
+}
