@@ -1,0 +1,14 @@
+import type { World } from '../wire.js';
+import type { Conditions } from './conditions.js';
+import type { Folders } from './folders.js';
+import type { Operations } from './operations.js';
+import type { Policies } from './policies.js';
+
+/** The state that both APIs, and changes by hand, work on. */
+export interface Estate {
+  world: World;
+  conditions: Conditions;
+  folders: Folders;
+  policies: Policies;
+  operations: Operations;
+}
