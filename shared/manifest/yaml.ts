@@ -11,6 +11,7 @@ import {
   Lexer,
   LineCounter,
   Parser,
+  type Scalar,
   type YAMLMap,
 } from 'yaml';
 import { isRecord, type Path } from './findings.js';
@@ -91,6 +92,7 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
     const { stack } = parser;
     // The stack also holds the document and the scalar being read.
     if (stack.length > LIMITS.depth.max + 2) throw refuse(TOO_DEEP);
+    if (parser.offset - (stack[1]?.offset ?? 0) <= LIMITS.documentBytes.max) continue;
     const start = manifestToken(stack)?.offset ?? parser.offset;
     if (parser.offset - start > LIMITS.documentBytes.max) throw refuse(pastLimit('documentBytes', 'split it'), start);
   }
@@ -101,15 +103,20 @@ function isMapping(token: CST.Token | undefined): token is CST.BlockMap | CST.Fl
   return token?.type === 'block-map' || (token?.type === 'flow-collection' && token.start.source === '{');
 }
 
+/** apiVersion, kind, metadata and items. */
+const LIST_FIELDS = 4;
+
 /** The document being read or, inside a list of manifests, the item. */
 function manifestToken([, root, second, third]: CST.Token[]): CST.Token | undefined {
   if (!isMapping(root)) return CST.isCollection(root) ? second : root;
-  const key = root.items.at(-1)?.key;
-  return CST.isScalar(key) && /^"?items"?$/.test(key.source) ? third : root;
+  const isList = root.items
+    .slice(0, LIST_FIELDS)
+    .some(({ key }) => CST.isScalar(key) && /^"?items"?$/.test(key.source));
+  return isList ? third : root;
 }
 
-/** Merging one field costs about as much time as reading this many bytes. */
-const MERGED_FIELD_BYTES = 16;
+/** A merge copies each field, which costs far more than sharing an aliased value. */
+const MERGED_FIELD_BYTES = 64;
 
 /** The library's own conversion and its check for repeated keys take more than linear time, which no limit bounds. */
 function toValue(document: Document, budget: { bytes: number }, lineAt: (offset: number) => number): unknown {
@@ -123,7 +130,7 @@ function toValue(document: Document, budget: { bytes: number }, lineAt: (offset:
       throw refuse(node, `not valid YAML: "*" starts an alias with no anchor before it; define one, or ${QUOTE_IT}`);
     }
     if (!isNode(node)) return null;
-    const value = isMap(node) ? convertMapping(node) : isSeq(node) ? node.items.map(convert) : node.value;
+    const value = isMap(node) ? convertMapping(node) : isSeq(node) ? node.items.map(convert) : (node as Scalar).value;
     if (node.anchor) anchors.set(node.anchor, value);
     return value;
   }

@@ -1,0 +1,47 @@
+const IAM_ARN = /^(arn:[^/]*\/).*\/([^/]*)$/s;
+
+/** Lower case, and an ARN without its path, which is no part of what it names. */
+export function fold(text: string): string {
+  return text.toLowerCase().replace(IAM_ARN, '$1$2');
+}
+
+/** Such a pattern could only mean "everything under this path", and names are compared without theirs. */
+export function leansOnArnPath(pattern: string): boolean {
+  return IAM_ARN.exec(pattern.toLowerCase())?.[2]?.includes('*') ?? false;
+}
+
+/** `*` stands for any text. A regular expression would let a long name make the match slow. */
+export function matches(pattern: string, text: string): boolean {
+  const [first = '', ...pieces] = pattern.split('*');
+  const last = pieces.pop();
+  if (last === undefined) return pattern === text;
+  if (!text.startsWith(first)) return false;
+  let from = first.length;
+  for (const piece of pieces) {
+    const at = text.indexOf(piece, from);
+    if (at < 0) return false;
+    from = at + piece.length;
+  }
+  return text.slice(from).endsWith(last);
+}
+
+/**
+ * Whether a pattern names a target or one above it. Here `*` stays within a segment: otherwise `projects/*-dev` would
+ * allow `projects/prod/topics/x-dev`.
+ */
+export function covers(pattern: string, name: string): boolean {
+  const wanted = pattern.split('/');
+  const segments = name.split('/');
+  return wanted.length <= segments.length && wanted.every((part, index) => matches(part, segments[index] ?? ''));
+}
+
+const PROJECT_ROLE = /^projects\/([^/]+)\/(roles\/.*)$/s;
+const isNumber = (text: string): boolean => /^\d+$/.test(text);
+
+/** A project's id cannot be compared with a number offline, so then a custom role is matched by its name alone. */
+export function matchesRole(pattern: string, role: string): boolean {
+  const [, patternProject, patternName = ''] = PROJECT_ROLE.exec(pattern) ?? [];
+  const [, project, name = ''] = PROJECT_ROLE.exec(role) ?? [];
+  const incomparable = patternProject && project && isNumber(patternProject) !== isNumber(project);
+  return incomparable ? matches(patternName, name) : matches(pattern, role);
+}

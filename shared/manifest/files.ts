@@ -1,0 +1,70 @@
+import { createReadStream, readdirSync, realpathSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Registry } from '../engine/registry.js';
+import { Collection, type Declared, itemsOf, type Problem } from './collection.js';
+import { checkDocument, type DocumentOptions } from './document.js';
+import { fault } from './findings.js';
+import { describeReadFailure, readTextStream } from './read.js';
+import { checkWithVariables, type Variables } from './variables.js';
+import { parseDocuments, SyntaxFault } from './yaml.js';
+
+export interface LoadOptions extends DocumentOptions {
+  registry: Registry;
+  variables: Variables;
+  stdin: AsyncIterable<Uint8Array>;
+  strict?: boolean | undefined;
+}
+
+export interface Loaded {
+  declared: Declared[];
+  problems: Problem[];
+}
+
+const MANIFEST_FILE = /\.(ya?ml|json)$/i;
+const STDIN = '-';
+
+/** Reads and validates every manifest in the given files and folders. Bad input gives problems, never an exception. */
+export async function loadManifests(paths: readonly string[], options: LoadOptions): Promise<Loaded> {
+  const collection = new Collection(options.strict);
+  const seen = new Set<string>();
+
+  async function visit(path: string, named: boolean): Promise<void> {
+    const file = path === STDIN ? '<stdin>' : path;
+    try {
+      const isFolder = path !== STDIN && statSync(path, { throwIfNoEntry: false })?.isDirectory();
+      if (!named && !isFolder && !MANIFEST_FILE.test(path)) return;
+      // A pipe has no real path, and only what a folder leads to can form a loop.
+      const identity = isFolder || !named ? realpathSync(path) : path;
+      if (seen.has(identity)) return;
+      seen.add(identity);
+      if (isFolder) for (const name of readdirSync(path).sort()) await visit(join(path, name), false);
+      else
+        addText(
+          collection,
+          await readTextStream(path === STDIN ? options.stdin : createReadStream(path)),
+          file,
+          options,
+        );
+    } catch (error) {
+      const line = error instanceof SyntaxFault ? error.line : undefined;
+      collection.report({ ...fault([], describeReadFailure(error)), file, line });
+    }
+  }
+
+  for (const path of paths) await visit(path, true);
+  return { declared: collection.declared, problems: collection.problems };
+}
+
+function addText(collection: Collection, text: string, file: string, options: LoadOptions): void {
+  const check = (value: unknown): ReturnType<typeof checkDocument> => checkDocument(value, options.registry, options);
+  const hasVariables = text.includes('${');
+  for (const document of parseDocuments(text)) {
+    for (const item of itemsOf(document)) {
+      collection.add(
+        hasVariables ? checkWithVariables(item.value, options.variables, check) : check(item.value),
+        item,
+        file,
+      );
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import type { Verdict } from './document.js';
+import { type Finding, fault, isFault, isRecord, type Path } from './findings.js';
+
+export type Variables = Readonly<Record<string, string | undefined>>;
+
+interface Unset {
+  path: Path;
+  name: string;
+}
+
+const PLACEHOLDER = /\$\{([A-Za-z_]\w*)\?\}/g;
+const READ_ANNOTATION = /^(holdfast|cnrm\.cloud\.google\.com|crossplane\.io)\//;
+
+/**
+ * Fills each `${NAME?}` in a document's values and has `check` judge the result. An unset variable is a fault only
+ * where Holdfast uses the field. An empty one counts as unset, since that is how CI systems pass a missing value.
+ */
+export function checkWithVariables(
+  document: unknown,
+  variables: Variables,
+  check: (value: unknown) => Verdict,
+): Verdict {
+  const unset: Unset[] = [];
+  const verdict = check(fill(document, [], variables, unset));
+  const needed = unset.filter(({ path }) => isUsed(path, verdict));
+  if (needed.length === 0) return verdict;
+  const findings: Finding[] = [
+    ...needed.map(({ path, name }) =>
+      fault(path, `the variable ${name} is not set; export it, or write the value here`),
+    ),
+    ...verdict.findings.filter((finding) => !needed.some(({ path }) => concerns(finding, path))),
+  ];
+  return { ...verdict, findings, manifest: undefined };
+}
+
+function fill(value: unknown, path: Path, variables: Variables, unset: Unset[]): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index], variables, unset));
+  if (isRecord(value)) {
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, fill(item, [...path, key], variables, unset)]),
+    );
+  }
+  if (typeof value !== 'string') return value;
+  return value.replace(PLACEHOLDER, (placeholder, name: string) => {
+    const text = Object.hasOwn(variables, name) ? variables[name] : undefined;
+    if (!text) unset.push({ path, name });
+    return text || placeholder;
+  });
+}
+
+/** Whether a finding is about this very value. */
+function concerns(finding: Finding, path: Path): boolean {
+  return finding.path.length === path.length && finding.path.every((step, index) => step === path[index]);
+}
+
+function isUsed(path: Path, { kind, manifest, findings }: Verdict): boolean {
+  if (!kind) return false;
+  if (findings.some((finding) => isFault(finding) && concerns(finding, path))) return true;
+  const [section, field, name] = path;
+  // A document with other faults has no manifest to tell what was kept, but grants and objects keep their whole spec.
+  if (!manifest) return section === 'spec' && kind.class !== 'pointer';
+  if (section === 'metadata' && field === 'annotations' && !READ_ANNOTATION.test(String(name))) return false;
+  if (section === 'metadata' && field === 'labels' && kind.class === 'pointer') return false;
+  return path.reduce<unknown>(childOf, manifest) !== undefined;
+}
+
+function childOf(value: unknown, step: string | number): unknown {
+  return (value as Record<string | number, unknown> | undefined)?.[step];
+}
