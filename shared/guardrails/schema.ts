@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jsonSchemaOf } from '../manifest/findings.js';
 import { fold, leansOnArnPath } from './patterns.js';
 
 const pattern = z
@@ -8,8 +9,14 @@ const pattern = z
 
 const list = (item: z.ZodString) => z.array(item.transform(fold)).optional();
 
-const role = pattern.regex(/^(\*|(roles|projects|organizations)\/)/i, 'write the whole role, such as "roles/owner"');
-const policyArn = pattern.regex(/^(\*|arn:)/i, 'write the whole ARN, such as "arn:*:policy/AdministratorAccess"');
+const role = pattern.refine(
+  (text) => /^(\*|(roles|projects|organizations)\/)/i.test(text),
+  'write the whole role, such as "roles/owner"',
+);
+const policyArn = pattern.refine(
+  (text) => /^(\*|arn:)/i.test(text),
+  'write the whole ARN, such as "arn:*:policy/AdministratorAccess"',
+);
 const domain = pattern.regex(/^[^@:/]*$/, 'write only the domain, such as "example.com"');
 
 export const guardrailsSchema = z.strictObject({
@@ -32,3 +39,7 @@ export const guardrailsSchema = z.strictObject({
 });
 
 export type Rules = z.infer<typeof guardrailsSchema>;
+
+export function guardrailsJsonSchema(): object {
+  return { title: 'Holdfast guardrails', ...jsonSchemaOf(guardrailsSchema) };
+}

@@ -1,0 +1,64 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { GUARDS, type Guard } from '../shared/manifest/manifest.js';
+import { parseDuration } from './output/text.js';
+
+export function examples(command: Command, ...lines: string[]): Command {
+  return command.addHelpText('after', `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+}
+
+export function output(...further: string[]): Option {
+  return new Option('-o, --output <format>', 'the format of the result').choices(['text', 'json', ...further]);
+}
+
+export function namespace(description: string): Option {
+  return new Option('-n, --namespace <name>', description).argParser((text) => {
+    if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+    throw new InvalidArgumentError('Use at most 63 lower-case letters, digits and "-".');
+  });
+}
+
+export interface FileFlags {
+  filename?: string[];
+  namespace?: string;
+  strict?: boolean;
+}
+
+export function withFileFlags(command: Command, required = true): Command {
+  const files = new Option('-f, --filename <path...>', 'files or folders of manifests, or - for standard input');
+  return command
+    .addOption(files.makeOptionMandatory(required))
+    .addOption(namespace('the namespace of manifests that name none'))
+    .option('--strict', 'refuse documents of other kinds instead of skipping them');
+}
+
+export function duration(text: string): number {
+  const milliseconds = parseDuration(text);
+  if (milliseconds === undefined)
+    throw new InvalidArgumentError('Write a number and a unit, such as 90s, 5m, 24h or 7d.');
+  return milliseconds;
+}
+
+export function timeout(): Option {
+  return new Option('--timeout <duration>', 'how long to wait').argParser(duration).default(120_000, '120s');
+}
+
+export function detailedExitCode(): Option {
+  return new Option('--detailed-exitcode', 'exit with 2 when changes are pending and nothing failed');
+}
+
+const CONFIRMATIONS: Record<Guard, string> = {
+  'self-lockout': "confirm revoking Holdfast's own access",
+  'last-admin': "confirm removing an organization's last administrator",
+  'mass-prune': 'confirm pruning more than half of a set of ten or more',
+};
+
+const confirmation = (guard: Guard): Option => new Option(`--allow-${guard}`, CONFIRMATIONS[guard]);
+
+export function withConfirmations(command: Command, guards: readonly Guard[] = GUARDS): Command {
+  for (const guard of guards) command.addOption(confirmation(guard));
+  return command;
+}
+
+export function confirmed(flags: object): Guard[] {
+  return GUARDS.filter((guard) => confirmation(guard).attributeName() in flags);
+}

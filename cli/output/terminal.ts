@@ -1,0 +1,80 @@
+import { styleText } from 'node:util';
+import { inert } from './text.js';
+
+export interface Stream {
+  write(text: string): unknown;
+  isTTY?: boolean | undefined;
+  columns?: number | undefined;
+  hasColors?(): boolean;
+}
+
+export type Style = 'bold' | 'dim' | 'green' | 'red' | 'yellow';
+export type Line = string | { text: string; style: Style };
+
+export const textOf = (line: Line): string => (typeof line === 'string' ? line : line.text);
+
+const ERASE_LINE = '\r\u001b[K';
+/** In a log, progress is a line now and then. */
+const LOGGED_PROGRESS_MS = 5000;
+
+/** All that a command prints passes through here, and so stays text. Results go to stdout, the rest to stderr. */
+export class Terminal {
+  #progressShown = false;
+  #progressLoggedAt = Date.now();
+
+  constructor(
+    private readonly stdout: Stream,
+    private readonly stderr: Stream,
+  ) {}
+
+  print(lines: readonly Line[]): void {
+    this.#write(this.stdout, lines);
+  }
+
+  json(value: unknown): void {
+    this.print(JSON.stringify(value, null, 2).split('\n'));
+  }
+
+  async yaml(documents: readonly unknown[]): Promise<void> {
+    const { yamlLines } = await import('./yaml.js');
+    this.print(documents.flatMap((value, index) => [...(index > 0 ? ['---'] : []), ...yamlLines(value)]));
+  }
+
+  note(text: string): void {
+    this.#write(this.stderr, [text]);
+  }
+
+  warn(text: string): void {
+    this.#write(this.stderr, [{ text: `warning: ${text}`, style: 'yellow' }]);
+  }
+
+  /** Further lines are indented, so that none can pass for a message of its own. */
+  error(...[first, ...more]: string[]): void {
+    this.#write(this.stderr, [{ text: `error: ${first}`, style: 'red' }, ...more.map((line) => `  | ${line}`)]);
+  }
+
+  progress(text: string): void {
+    if (this.stderr.isTTY) {
+      this.stderr.write(ERASE_LINE + inert(text).slice(0, (this.stderr.columns || 80) - 1));
+      this.#progressShown = true;
+    } else if (Date.now() - this.#progressLoggedAt >= LOGGED_PROGRESS_MS) {
+      this.#progressLoggedAt = Date.now();
+      this.note(text);
+    }
+  }
+
+  endProgress(): void {
+    if (this.#progressShown) this.stderr.write(ERASE_LINE);
+    this.#progressShown = false;
+  }
+
+  #write(stream: Stream, lines: readonly Line[]): void {
+    this.endProgress();
+    const coloured = stream.isTTY && stream.hasColors?.();
+    const render = (line: Line): string => {
+      const text = inert(textOf(line));
+      return coloured && typeof line !== 'string' ? styleText(line.style, text, { validateStream: false }) : text;
+    };
+    if (lines.length > 0) stream.write(`${lines.map(render).join('\n')}\n`);
+  }
+}

@@ -1,0 +1,14 @@
+import { Document, visit } from 'yaml';
+import { inert } from './text.js';
+
+/** Quotes what Kubernetes' YAML 1.1 would misread, and what the terminal will escape, so that both read back unchanged. */
+export function yamlLines(value: unknown): string[] {
+  const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, node) {
+      const text = String(node.value).replaceAll('\n', '');
+      if (inert(text) !== text) node.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).split('\n').slice(0, -1);
+}
