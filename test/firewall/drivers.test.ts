@@ -3,12 +3,14 @@ import { beforeEach, describe, expect, it } from 'vitest';
 import { sandboxFetch } from '../../infra/local/sandbox/fetch.js';
 import { legacyError } from '../../infra/local/sandbox/google/index.js';
 import { Sandbox } from '../../infra/local/sandbox/sandbox.js';
+import type { GrantDriver, ObjectDriver } from '../../shared/engine/cloud.js';
 import { createFirewallCloud } from '../../shared/providers/firewall/cloud.js';
 import { associationGrant } from '../../shared/providers/firewall/names.js';
 import { ruleGrant, ruleSchema, satisfiesRule } from '../../shared/providers/firewall/rule.js';
 import { FOLDER, liveRule, ORG, seed } from './manifests.js';
 
-let now, sandbox, firewall, baseline, strict, folders, policies, rules, associations;
+let now: number, sandbox: Sandbox, firewall: Sandbox['firewall'], baseline: string, strict: string;
+let folders: ObjectDriver, policies: ObjectDriver, rules: GrantDriver, associations: GrantDriver;
 
 beforeEach(() => {
   now = 0;

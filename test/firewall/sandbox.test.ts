@@ -4,7 +4,7 @@ import { Sandbox } from '../../infra/local/sandbox/sandbox.js';
 import { FOLDER, liveRule, ORG, seed } from './manifests.js';
 
 const POLICIES = '/compute/v1/locations/global/firewallPolicies';
-let sandbox, baseline;
+let sandbox: Sandbox, baseline: string;
 
 beforeEach(() => {
   sandbox = new Sandbox();
