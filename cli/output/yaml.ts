@@ -7,7 +7,8 @@ export function yamlLines(value: unknown): string[] {
   visit(document, {
     Scalar(_, node) {
       const text = String(node.value).replaceAll('\n', '');
-      if (inert(text) !== text) node.type = 'QUOTE_DOUBLE';
+      // As a block, blank text would lose its spaces.
+      if (inert(text) !== text || text.trim() === '') node.type = 'QUOTE_DOUBLE';
     },
   });
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).split('\n').slice(0, -1);
