@@ -8,7 +8,7 @@ import { httpStatusOf, type Purpose, toCloudError, unavailable } from './errors.
 
 /** A request to an API that has no typed client here. */
 export interface RawRequest {
-  method: 'GET' | 'POST' | 'PUT';
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** The first label of the API's host: `pubsub`. */
   service: string;
   /** Starts with a slash. The caller has encoded each segment. */
