@@ -1,3 +1,9 @@
+import picomatch from 'picomatch';
+import { CloudError } from '../../engine/cloud.js';
+import { UserError } from '../../errors.js';
+import type { CloudEnvironment } from '../environment.js';
+import { parseArn } from './arn.js';
+
 /** The variables that the AWS reconciler reads, besides the SDK's own. */
 export const AWS_SETTINGS = {
   /** The role to assume with the function's Google identity. It then stands in for the SDK's default chain. */
@@ -12,3 +18,40 @@ export const AWS_SETTINGS = {
 } as const;
 
 export const DEFAULT_AUDIENCE = 'sts.amazonaws.com';
+
+const ALLOWANCES = {
+  allowedEndpoints: 'endpoint',
+  allowedFiles: 'file',
+  allowedVariables: 'variable',
+  allowedSecrets: 'secret',
+} as const;
+
+export interface AwsSettings {
+  roleArn: string | undefined;
+  audience: string;
+  /** Throws `denied` unless the operator lets a ProviderConfig name this. */
+  requireAllowed(setting: keyof typeof ALLOWANCES, value: string): void;
+}
+
+export function parseAwsSettings({ variables, home }: CloudEnvironment): AwsSettings {
+  const roleArn = variables[AWS_SETTINGS.roleArn] || undefined;
+  if (roleArn && parseArn(roleArn)?.kind !== 'Role') {
+    throw new UserError(`${AWS_SETTINGS.roleArn} is not a role's ARN. Write arn:aws:iam::111122223333:role/NAME`);
+  }
+  return {
+    roleArn,
+    audience: variables[AWS_SETTINGS.audience] || DEFAULT_AUDIENCE,
+    requireAllowed(setting, value) {
+      const list = variables[AWS_SETTINGS[setting]];
+      // On one's own machine, the author is the operator.
+      if (list === undefined && !home.deployed) return;
+      const patterns = (list ?? '').split(',').flatMap((pattern) => pattern.trim() || []);
+      if (picomatch.isMatch(value, patterns, { dot: true, nonegate: true })) return;
+      throw new CloudError(
+        'denied',
+        `The ProviderConfig names the ${ALLOWANCES[setting]} ${value}, which this installation does not allow. ` +
+          `Its operator can add it to ${AWS_SETTINGS[setting]}`,
+      );
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import type { Cloud } from '../../engine/cloud.js';
+import { groupOf, type Manifest } from '../../manifest/manifest.js';
+import { openSecretStore } from '../../platform/secrets/open.js';
+import type { SecretStore } from '../../platform/secrets/secret-store.js';
+import type { CloudEnvironment } from '../environment.js';
+import { PRINCIPAL_KINDS } from './arn.js';
+import { connectionSchema, DEFAULT_CONNECTION } from './connection.js';
+import { loadKeys } from './credentials.js';
+import { attachmentsDriver } from './drivers/attachments.js';
+import { policyDriver } from './drivers/policy.js';
+import { principalDriver } from './drivers/principal.js';
+import { secretDriver } from './drivers/secret.js';
+import { exportAttachments } from './export.js';
+import { configNameOf } from './kinds/account.js';
+import { connectionOf, providerConfigKind } from './kinds/provider-config.js';
+import { IAM_GROUP } from './kinds/reference.js';
+import { beforeAbort, Sessions } from './sessions.js';
+import { parseAwsSettings } from './settings.js';
+
+export function createAwsIamCloud(environment: CloudEnvironment): Cloud {
+  const settings = parseAwsSettings(environment);
+  let store: Promise<SecretStore> | undefined;
+  const secrets = (): Promise<SecretStore> => {
+    store ??= openSecretStore(environment);
+    return store;
+  };
+  const sources = { environment, settings, secrets };
+  const sessions = new Sessions(sources);
+  return {
+    drivers: [
+      attachmentsDriver(sessions, [...environment.identities, ...(settings.roleArn ? [settings.roleArn] : [])]),
+      ...PRINCIPAL_KINDS.map((kind) => principalDriver(kind, sessions)),
+      policyDriver(sessions),
+      secretDriver(secrets),
+    ],
+    lookUp: (connection, call) => sessions.accountOf(connectionSchema.parse(connection), call),
+    export: (target, options, call) => exportAttachments(sessions, target, options, call),
+    // Only the default chain is checked. What one ProviderConfig lacks fails its own resources, and no others.
+    async checkCredentials(manifests, call) {
+      if (settings.roleArn || !needDefaultChain(manifests)) return;
+      await beforeAbort(call.signal, loadKeys(DEFAULT_CONNECTION.credentials, sources, call));
+    },
+  };
+}
+
+function needDefaultChain(manifests: readonly Manifest[]): boolean {
+  const inGroup = (group: string): Manifest[] => manifests.filter(({ apiVersion }) => groupOf(apiVersion) === group);
+  const configs = new Map(inGroup(providerConfigKind.group).map(({ metadata, spec }) => [metadata.name, spec]));
+  return inGroup(IAM_GROUP).some(({ spec }) => {
+    const name = configNameOf(spec);
+    const config = providerConfigKind.spec.safeParse(configs.get(name)).data;
+    if (!config) return name === 'default';
+    const { credentials, webIdentity } = connectionOf(config);
+    return credentials.source === 'InjectedIdentity' && !webIdentity;
+  });
+}

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { parseArn } from './arn.js';
+import { secretReference } from './secret-name.js';
+
+export const roleArn = z
+  .string()
+  .refine((text) => parseArn(text)?.kind === 'Role', "write a role's ARN: arn:aws:iam::111122223333:role/NAME");
+
+export const tagList = z
+  .array(z.strictObject({ key: z.string().min(1).max(128), value: z.string().max(256).optional() }))
+  .max(50);
+
+export const secretKeyReference = z.object({ ...secretReference.shape, key: z.string().min(1) });
+
+export const assumeRole = z.object({
+  roleARN: roleArn,
+  externalID: z.string().optional(),
+  tags: tagList.optional(),
+  transitiveTagKeys: z.array(z.string()).optional(),
+});
+
+export const webIdentity = z.object({ roleARN: roleArn, roleSessionName: z.string().optional() });
+
+export const credentialSource = z.discriminatedUnion(
+  'source',
+  [
+    z.object({ source: z.literal('InjectedIdentity') }),
+    z.object({ source: z.literal('None') }),
+    z.object({ source: z.literal('Secret'), secretRef: secretKeyReference }),
+    z.object({ source: z.literal('Environment'), env: z.object({ name: z.string().min(1) }) }),
+    z.object({ source: z.literal('Filesystem'), fs: z.object({ path: z.string().min(1) }) }),
+  ],
+  'write InjectedIdentity, Secret, Environment, Filesystem or None as the source',
+);
+
+/** How to reach one account. It is stored, so it says where credentials are and never holds any. */
+export const connectionSchema = z.object({
+  credentials: credentialSource,
+  assumeRole: assumeRole.optional(),
+  webIdentity: webIdentity.optional(),
+  endpoint: z.object({ iam: z.string(), sts: z.string(), region: z.string() }).optional(),
+});
+export type Connection = z.infer<typeof connectionSchema>;
+
+export const DEFAULT_CONNECTION: Connection = { credentials: { source: 'InjectedIdentity' } };
+
+export const accountSchema = z.object({ partition: z.string(), account: z.string() });

@@ -1,0 +1,163 @@
+import { z } from 'zod';
+import { CloudError, type LiveObject, type ObjectDriver } from '../../../engine/cloud.js';
+import { unlessMissing } from '../../google/errors.js';
+import { formatArn, objectType } from '../arn.js';
+import { decodeDocument } from '../document.js';
+import type { Iam } from '../iam.js';
+import type { Sessions } from '../sessions.js';
+import { type Address, addressSchema, entityAt } from '../target.js';
+import {
+  differences,
+  fieldsOf,
+  liveTags,
+  requiredToCreate,
+  requireNothingInTheWay,
+  unchangeable,
+  updateEach,
+  updateTags,
+  wireTags,
+  withFields,
+} from './fields.js';
+
+const MAX_VERSIONS = 5;
+
+const policy = z.object({
+  Arn: z.string(),
+  PolicyId: z.string(),
+  Path: z.string(),
+  DefaultVersionId: z.string(),
+  IsAttachable: z.boolean().default(true),
+  Description: z.string().default(''),
+  Tags: liveTags,
+});
+type Policy = z.infer<typeof policy>;
+
+const policyReply = z.object({ Policy: policy }).transform(({ Policy }) => Policy);
+const versionReply = z.object({ PolicyVersion: z.object({ Document: z.string() }) });
+const policiesPage = z.object({ Policies: z.array(z.object({ PolicyName: z.string(), Arn: z.string() })) });
+const version = z.object({ VersionId: z.string(), IsDefaultVersion: z.boolean() });
+const entitiesPage = z.object({
+  PolicyUsers: z.array(z.object({ UserName: z.string() })).default([]),
+  PolicyRoles: z.array(z.object({ RoleName: z.string() })).default([]),
+  PolicyGroups: z.array(z.object({ GroupName: z.string() })).default([]),
+});
+const liveOutputs = z.object({ arn: z.string(), defaultVersionId: z.string() });
+
+export function policyDriver(sessions: Sessions): ObjectDriver {
+  return {
+    holds: 'object',
+    type: objectType('Policy'),
+    differences,
+
+    async read(stored, call) {
+      const address = addressSchema.parse(stored);
+      const iam = await sessions.iam(address, call);
+      const found = await findPolicy(iam, address);
+      if (!found) return undefined;
+      const input = { PolicyArn: found.Arn, VersionId: found.DefaultVersionId };
+      const reply = await unlessMissing(iam.ask('GetPolicyVersion', input, versionReply));
+      if (!reply) throw new CloudError('busy', `${found.Arn} changed while it was read. Holdfast reads it again`);
+      return liveObject(found, decodeDocument(reply.PolicyVersion.Document));
+    },
+
+    async create(stored, spec, call) {
+      const address = addressSchema.parse(stored);
+      const wanted = fieldsOf(spec);
+      if (!wanted.document) throw requiredToCreate('Policy', 'document');
+      const input = {
+        PolicyName: address.name,
+        Path: wanted.path,
+        PolicyDocument: wanted.document,
+        Description: wanted.description,
+        Tags: wireTags(wanted.tags),
+      };
+      const iam = await sessions.iam(address, call);
+      return withFields(liveObject(await iam.ask('CreatePolicy', input, policyReply), wanted.document), wanted);
+    },
+
+    async update(stored, spec, live, call) {
+      const iam = await sessions.iam(addressSchema.parse(stored), call);
+      const { arn, defaultVersionId } = liveOutputs.parse(live.outputs);
+      const [wanted, state] = [fieldsOf(spec), fieldsOf(live.state)];
+      await updateEach(differences(spec, live), async (field) => {
+        if (field === 'document') return addVersion(iam, arn, defaultVersionId, wanted.document);
+        if (field !== 'tags') throw unchangeable('Policy', field, state);
+        return updateTags(iam, 'Policy', { PolicyArn: arn }, { wanted: wanted.tags, live: state.tags });
+      });
+      return undefined;
+    },
+
+    async delete(stored, live, call) {
+      const iam = await sessions.iam(addressSchema.parse(stored), call);
+      await unlessMissing(deletePolicy(iam, liveOutputs.parse(live.outputs).arn));
+      return undefined;
+    },
+
+    predict: (stored) => ({ arn: formatArn(entityAt(addressSchema.parse(stored))) }),
+  };
+}
+
+function liveObject(found: Policy, document: string): LiveObject {
+  const { Arn, PolicyId, DefaultVersionId, IsAttachable } = found;
+  return {
+    uid: PolicyId,
+    outputs: { arn: Arn, policyId: PolicyId, defaultVersionId: DefaultVersionId, isAttachable: IsAttachable },
+    state: { path: found.Path, description: found.Description, tags: found.Tags, document },
+  };
+}
+
+/** A name is taken whatever the path, so a policy that is not at the declared path is looked for under the others. */
+async function findPolicy(iam: Iam, address: Address): Promise<Policy | undefined> {
+  const get = (PolicyArn: string): Promise<Policy | undefined> =>
+    unlessMissing(iam.ask('GetPolicy', { PolicyArn }, policyReply));
+  const found = await get(formatArn(entityAt(address)));
+  if (found || address.awsManaged) return found;
+  const pages = await iam.list('ListPolicies', { Scope: 'Local' }, policiesPage);
+  const name = address.name.toLowerCase();
+  const elsewhere = pages.flatMap(({ Policies }) => Policies).find((one) => one.PolicyName.toLowerCase() === name);
+  return elsewhere && get(elsewhere.Arn);
+}
+
+/** Oldest first. */
+async function versionsOf(iam: Iam, PolicyArn: string): Promise<z.infer<typeof version>[]> {
+  const pages = await iam.list('ListPolicyVersions', { PolicyArn }, z.object({ Versions: z.array(version) }));
+  const number = ({ VersionId }: z.infer<typeof version>): number => Number.parseInt(VersionId.slice(1), 10);
+  return pages.flatMap(({ Versions }) => Versions).sort((a, b) => number(a) - number(b));
+}
+
+async function addVersion(
+  iam: Iam,
+  PolicyArn: string,
+  seenDefault: string,
+  document: string | undefined,
+): Promise<void> {
+  const versions = await versionsOf(iam, PolicyArn);
+  if (versions.find((one) => one.IsDefaultVersion)?.VersionId !== seenDefault) {
+    throw new CloudError('conflict', `${PolicyArn} has a newer version than was read. Holdfast reads it again`);
+  }
+  const create = (): Promise<void> =>
+    iam.send('CreatePolicyVersion', { PolicyArn, PolicyDocument: document, SetAsDefault: true });
+  // Room is made only once AWS asks for it, so a document that it refuses costs no old version.
+  await create().catch(async (error: unknown) => {
+    const full = error instanceof CloudError && error.failure === 'quota' && !error.message.includes('PolicySize');
+    if (!full || versions.length < MAX_VERSIONS) throw error;
+    const VersionId = versions.find((one) => !one.IsDefaultVersion)?.VersionId;
+    await iam.send('DeletePolicyVersion', { PolicyArn, VersionId });
+    await create();
+  });
+}
+
+async function deletePolicy(iam: Iam, PolicyArn: string): Promise<void> {
+  // Asked first, so that a deletion that cannot finish costs no old version either.
+  const pages = await iam.list('ListEntitiesForPolicy', { PolicyArn }, entitiesPage);
+  const holders = pages.flatMap(({ PolicyUsers, PolicyRoles, PolicyGroups }) => [
+    ...PolicyUsers.map(({ UserName }) => `user ${UserName}`),
+    ...PolicyRoles.map(({ RoleName }) => `role ${RoleName}`),
+    ...PolicyGroups.map(({ GroupName }) => `group ${GroupName}`),
+  ]);
+  requireNothingInTheWay(`${PolicyArn} is still attached to, or the boundary of,`, holders);
+  for (const { VersionId, IsDefaultVersion } of await versionsOf(iam, PolicyArn)) {
+    if (!IsDefaultVersion) await unlessMissing(iam.send('DeletePolicyVersion', { PolicyArn, VersionId }));
+  }
+  await iam.send('DeletePolicy', { PolicyArn });
+}

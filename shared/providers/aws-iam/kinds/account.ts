@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import type { ResolveContext } from '../../../engine/kind.js';
+import { Unresolved } from '../../../engine/outcome.js';
+import { digest } from '../../../json.js';
+import { type Identity, resourceKey } from '../../../manifest/manifest.js';
+import type { Account } from '../arn.js';
+import { accountSchema, type Connection, DEFAULT_CONNECTION } from '../connection.js';
+import { connectionOf, type ProviderConfigSpec, providerConfigKind } from './provider-config.js';
+import { reference } from './reference.js';
+
+export const providerFields = { providerConfigRef: reference.optional(), providerRef: reference.optional() };
+const providerSpec = z.object(providerFields);
+
+/** The account that some connection settings first led to. */
+export const accountPinSchema = accountSchema.extend({ connection: z.string() });
+export type AccountPin = z.infer<typeof accountPinSchema>;
+
+export interface Place {
+  connection: Connection;
+  account: Account;
+}
+
+export interface ResolvedAccount {
+  place: Place | Unresolved;
+  pin: AccountPin | undefined;
+  /** The ProviderConfig's resource key, declared or not. */
+  uses: string;
+}
+
+/** `providerRef` outranks a `providerConfigRef` of `default`, which an API server fills in on every resource. */
+export function configNameOf(spec: unknown): string {
+  const { providerConfigRef, providerRef } = providerSpec.parse(spec);
+  const stated = providerConfigRef?.name ?? 'default';
+  return stated === 'default' ? (providerRef?.name ?? stated) : stated;
+}
+
+/**
+ * The account stays pinned while the connection settings do not change, so credentials of another account (the wrong
+ * profile, a swapped secret) are refused by the drivers and move nothing.
+ */
+export async function resolveAccount(
+  spec: unknown,
+  earlier: AccountPin | undefined,
+  context: ResolveContext,
+): Promise<ResolvedAccount> {
+  const identity = { group: providerConfigKind.group, kind: providerConfigKind.kind, name: configNameOf(spec) };
+  const uses = resourceKey(identity);
+  const connection = await findConnection(identity, context);
+  if (connection instanceof Unresolved) return { place: connection, pin: earlier, uses };
+
+  const answer = earlier?.connection === digest(connection) ? earlier : await context.lookUp(connection);
+  if (answer instanceof Unresolved) return { place: answer, pin: earlier, uses };
+  const account = accountSchema.parse(answer);
+  return { place: { connection, account }, pin: { ...account, connection: digest(connection) }, uses };
+}
+
+async function findConnection(identity: Identity, context: ResolveContext): Promise<Connection | Unresolved> {
+  // One that is being deleted still serves: its deletion waits for those that use it.
+  const config = await context.get<ProviderConfigSpec>(identity);
+  if (config) return connectionOf(config.manifest.spec);
+  if (identity.name === 'default') return DEFAULT_CONNECTION;
+  const message = `ProviderConfig ${identity.name} is not declared. Apply it, or correct spec.providerConfigRef`;
+  return new Unresolved('stuck', 'DependencyNotFound', message);
+}

@@ -1,0 +1,160 @@
+import { z } from 'zod';
+import type { GrantDraft, Kind, Resolution, ResolveContext } from '../../../engine/kind.js';
+import { Unresolved } from '../../../engine/outcome.js';
+import type { Manifest } from '../../../manifest/manifest.js';
+import {
+  ATTACHMENTS,
+  type Entity,
+  formatArn,
+  isName,
+  nameRule,
+  objectKey,
+  type PrincipalKind,
+  parseArn,
+  parsePolicyArn,
+  sameAccount,
+} from '../arn.js';
+import { attachmentGrant, targetAt } from '../target.js';
+import { accountPinSchema, configNameOf, type Place, resolveAccount } from './account.js';
+import { secretClaims } from './connection-details.js';
+import { type Fault, type ManagedSpec, managedKind, managedSpec, pollSeconds, stuckOn } from './managed.js';
+import { attachmentMay } from './management.js';
+import { type Field, type Followed, follow, literalOf, pinSchema, reference, selector } from './reference.js';
+
+type Spec = ManagedSpec & { forProvider: Record<string, unknown> };
+
+const memoSchema = z.object({
+  account: accountPinSchema.optional(),
+  principalPin: pinSchema.optional(),
+  policyPin: pinSchema.optional(),
+  /** The principal last resolved, which a block must still match while the reference leads nowhere. */
+  holder: z.object({ slot: z.string(), arn: z.string() }).optional(),
+});
+
+const ways = { value: z.string().optional(), ref: reference.optional(), selector: selector.optional() };
+const waysOf = (name: string): z.ZodRawShape => ({
+  [name]: ways.value,
+  [`${name}Ref`]: ways.ref,
+  [`${name}Selector`]: ways.selector,
+});
+
+export function principalField(kind: PrincipalKind): string {
+  return `${kind.toLowerCase()}Name`;
+}
+
+export function attachmentKind(kind: PrincipalKind): Kind<Spec> {
+  const forProvider = z.strictObject({ ...waysOf(principalField(kind)), ...waysOf('policyArn') });
+  return managedKind<Spec>({
+    kind: `${kind}PolicyAttachment`,
+    class: 'grant',
+    spec: managedSpec.extend({ forProvider: forProvider.prefault({}) }),
+    faults: ({ spec }) => fieldsOf(kind, spec).map(faultOf),
+    resolve: (manifest, context) => resolve(kind, manifest, context),
+    atProvider: ({ applied, live }) => ({
+      attachedPolicyArn: live.find(({ key }) => applied.some((grant) => grant.key === key))?.role,
+    }),
+  });
+}
+
+function fieldsOf(principal: PrincipalKind, { forProvider }: Spec): [Field, Field] {
+  const field = (name: string, kind: Field['kind']): Field => ({
+    name,
+    kind,
+    value: ways.value.parse(forProvider[name]),
+    ref: ways.ref.parse(forProvider[`${name}Ref`]),
+    selector: ways.selector.parse(forProvider[`${name}Selector`]),
+  });
+  return [field(principalField(principal), principal), field('policyArn', 'Policy')];
+}
+
+function faultOf(field: Field): Fault | undefined {
+  const { name, kind } = field;
+  const literal = literalOf(field);
+  if (literal === undefined || (kind === 'Policy' ? parsePolicyArn(literal) : isName(kind, literal))) return undefined;
+  const path = ['spec', 'forProvider', name];
+  if (literal === '') return { path, message: `it is missing or empty. Give ${name}, ${name}Ref or ${name}Selector` };
+  const rule =
+    kind === 'Policy' ? 'arn:aws:iam::ACCOUNT:policy/NAME, with 12 digits or aws as ACCOUNT' : nameRule(kind);
+  return { path, message: `${JSON.stringify(literal)} is malformed. Write ${rule}` };
+}
+
+async function resolve(kind: PrincipalKind, manifest: Manifest<Spec>, context: ResolveContext): Promise<Resolution> {
+  const memo = memoSchema.parse(context.memo ?? {});
+  const [principalWays, policyWays] = fieldsOf(kind, manifest.spec);
+  const { place, pin, uses } = await resolveAccount(manifest.spec, memo.account, context);
+  const principal = await follow(principalWays, manifest, memo.principalPin, context);
+  const policy = await follow(policyWays, manifest, memo.policyPin, context);
+  const name = textOf(principalWays, principal, manifest, place);
+  const policyArn = textOf(policyWays, policy, manifest, place);
+
+  const located = locate(kind, name, place);
+  const earlier = memo.holder?.slot === principal.slot ? parseArn(memo.holder.arn) : undefined;
+  const holder = located instanceof Unresolved ? earlier : located.entity;
+  const details =
+    name instanceof Unresolved || policyArn instanceof Unresolved
+      ? [name, policyArn].find((part) => part instanceof Unresolved)
+      : { [principalWays.name]: name, policyArn };
+  return {
+    claims: [
+      {
+        type: ATTACHMENTS,
+        // Without the ProviderConfig: until a new one resolves, nothing says that it is another account.
+        slot: principal.slot,
+        target: located instanceof Unresolved ? located : targetAt(ATTACHMENTS, located.connection, located.entity),
+        grants: [{ slot: policy.slot, ...grantOf(policyArn, holder, place) }],
+        uses: [uses, ...(holder ? [objectKey(holder)] : [])],
+        may: attachmentMay(manifest),
+        intervalSeconds: pollSeconds(manifest),
+      },
+      ...secretClaims(manifest.spec, details ?? {}),
+    ],
+    memo: {
+      account: pin,
+      principalPin: principal.pin,
+      policyPin: policy.pin,
+      holder: holder && { slot: principal.slot, arn: formatArn({ ...holder, path: '/' }) },
+    },
+    notes: [principal.pin?.note, policy.pin?.note].filter((note) => note !== undefined),
+  };
+}
+
+/** The principal's name or the policy's ARN. */
+function textOf(field: Field, { found }: Followed, owner: Manifest, place: Place | Unresolved): string | Unresolved {
+  const fault = faultOf(field);
+  if (fault) return stuckOn(fault);
+  if (typeof found === 'string' || found instanceof Unresolved) return found;
+  const referent = `${field.kind} ${found.manifest.metadata.name}`;
+  const entity = parseArn(String(found.outputs?.arn));
+  if (!entity) return new Unresolved('waiting', 'DependencyNotReady', `${referent} has no ARN yet`);
+  if (place instanceof Unresolved || entity.account === 'aws' || sameAccount(entity, place.account)) {
+    return field.kind === 'Policy' ? formatArn(entity) : entity.name;
+  }
+  const where = `${referent} is in account ${entity.account}, and this attachment in ${place.account.account}`;
+  return configNameOf(found.manifest.spec) === configNameOf(owner.spec)
+    ? new Unresolved('waiting', 'DependencyNotReady', `${where}. It follows once their ProviderConfig has moved both`)
+    : new Unresolved('stuck', 'DependencyInvalid', `${where}. Give both the same providerConfigRef`);
+}
+
+function locate(
+  kind: PrincipalKind,
+  name: string | Unresolved,
+  place: Place | Unresolved,
+): (Place & { entity: Entity }) | Unresolved {
+  if (name instanceof Unresolved) return name;
+  return place instanceof Unresolved ? place : { ...place, entity: { ...place.account, kind, name } };
+}
+
+function grantOf(
+  policyArn: string | Unresolved,
+  holder: Entity | undefined,
+  place: Place | Unresolved,
+): Omit<GrantDraft, 'slot'> {
+  if (policyArn instanceof Unresolved) return { grant: policyArn };
+  const policy = parsePolicyArn(policyArn);
+  const draft = { grant: attachmentGrant(policyArn, holder), uses: policy && [objectKey(policy)] };
+  // The target last resolved may be in an account that the manifest no longer means.
+  if (place instanceof Unresolved) return { ...draft, notBefore: place };
+  if (!policy || policy.account === 'aws' || policy.account === place.account.account) return draft;
+  const message = `${policyArn} cannot be attached outside its account. Name a policy of account ${place.account.account}, or correct spec.providerConfigRef`;
+  return { ...draft, notBefore: stuckOn({ path: ['spec', 'forProvider', 'policyArn'], message }) };
+}

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import type { Kind, KindFinding } from '../../../engine/kind.js';
+import type { Manifest } from '../../../manifest/manifest.js';
+import { assumeRole, type Connection, credentialSource, roleArn, webIdentity } from '../connection.js';
+import { crossplaneConditions } from './status.js';
+
+/** Where each partition's IAM is signed for. */
+const SIGNING_REGIONS: Record<string, string> = {
+  aws: 'us-east-1',
+  'aws-cn': 'cn-north-1',
+  'aws-us-gov': 'us-gov-west-1',
+  'aws-iso': 'us-iso-east-1',
+  'aws-iso-b': 'us-isob-east-1',
+};
+
+const staticUrl = z
+  .url({ protocol: /^https?$/, error: 'write an http or https URL', abort: true })
+  .refine((text) => !/[@?#]/.test(text), 'write the URL with no user, password, query or fragment');
+
+const endpoint = z.object({
+  url: z.discriminatedUnion(
+    'type',
+    [
+      z.object({ type: z.literal('Static'), static: staticUrl }),
+      z.object({
+        type: z.literal('Dynamic'),
+        dynamic: z.object({
+          protocol: z.enum(['http', 'https']),
+          host: z
+            .string()
+            .refine(
+              (host) => /^[\w.:-]+$/.test(host) && URL.canParse(`https://iam.${host}`),
+              'write a host name, such as amazonaws.com',
+            ),
+        }),
+      }),
+    ],
+    'write Static or Dynamic as the type',
+  ),
+  partitionId: z.enum(Object.keys(SIGNING_REGIONS)).optional(),
+  signingRegion: z
+    .string()
+    .regex(/^[a-z0-9-]+$/, 'write a region, such as us-east-1')
+    .optional(),
+  // Upstream's other fields steer its Go SDK and change nothing for IAM.
+  hostnameImmutable: z.boolean().optional(),
+  signingName: z.string().optional(),
+  signingMethod: z.string().optional(),
+  source: z.enum(['ServiceMetadata', 'Custom']).optional(),
+});
+
+// Strict, unlike other pointers: a misspelt assumeRole would send every grant to another account.
+const spec = z.strictObject({
+  credentials: credentialSource,
+  assumeRole: z.strictObject(assumeRole.shape).optional(),
+  assumeRoleARN: roleArn.optional(),
+  externalID: z.string().optional(),
+  assumeRoleWithWebIdentity: z.strictObject(webIdentity.shape).optional(),
+  endpoint: endpoint.optional(),
+});
+export type ProviderConfigSpec = z.infer<typeof spec>;
+
+export const providerConfigKind: Kind<ProviderConfigSpec> = {
+  group: 'aws.crossplane.io',
+  kind: 'ProviderConfig',
+  versions: ['v1beta1'],
+  names: ['providerconfigs'],
+  namespaced: false,
+  class: 'pointer',
+  spec,
+  check,
+  status: (input) => ({ conditions: crossplaneConditions(input), observedGeneration: input.observedGeneration }),
+};
+
+export function connectionOf(config: ProviderConfigSpec): Connection {
+  const { credentials, assumeRoleARN, externalID } = config;
+  const role = config.assumeRole ?? (assumeRoleARN ? { roleARN: assumeRoleARN } : undefined);
+  const byWebIdentity = credentials.source === 'InjectedIdentity' && !role;
+  return {
+    credentials,
+    assumeRole: role && { ...role, externalID: config.assumeRole?.externalID ?? externalID },
+    webIdentity: byWebIdentity ? config.assumeRoleWithWebIdentity : undefined,
+    endpoint: config.endpoint && urlsOf(config.endpoint),
+  };
+}
+
+function urlsOf({ url, partitionId = 'aws', signingRegion }: z.infer<typeof endpoint>): Connection['endpoint'] {
+  const region = signingRegion ?? SIGNING_REGIONS[partitionId] ?? 'us-east-1';
+  if (url.type === 'Static') return { iam: url.static, sts: url.static, region };
+  const { protocol, host } = url.dynamic;
+  return { iam: `${protocol}://iam.${host}`, sts: `${protocol}://sts.${region}.${host}`, region };
+}
+
+function check({ spec: config }: Manifest<ProviderConfigSpec>): KindFinding[] {
+  if (!config.assumeRoleWithWebIdentity || connectionOf(config).webIdentity) return [];
+  const message = 'it has no effect here: it needs the source InjectedIdentity, and no assumeRole or assumeRoleARN';
+  return [{ severity: 'warning', path: ['spec', 'assumeRoleWithWebIdentity'], message }];
+}

@@ -1,0 +1,92 @@
+import { once } from 'node:events';
+import { IAMClient } from '@aws-sdk/client-iam';
+import { type Call, CloudError } from '../../engine/cloud.js';
+import { digest } from '../../json.js';
+import { type Account, accountOf, formatArn, sameAccount } from './arn.js';
+import { accountSchema, type Connection } from './connection.js';
+import type { Sources } from './credentials.js';
+import { CredentialsError, unavailable } from './errors.js';
+import { Iam } from './iam.js';
+import { clientConfig } from './sdk.js';
+import { signIn } from './sign-in.js';
+import { type Address, entityAt } from './target.js';
+
+/** Keys that never expire are read again this often, so that a rotation is picked up. */
+const MAX_SESSION_MS = 60 * 60_000;
+const RENEW_BEFORE_EXPIRY_MS = 5 * 60_000;
+
+interface Session {
+  client: IAMClient;
+  caller: string;
+  account: Account;
+}
+
+interface Entry {
+  session: Promise<Session>;
+  renewAt: number;
+}
+
+/** Keeps one signed-in client for each connection. Concurrent callers share one sign-in. */
+export class Sessions {
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(private readonly sources: Sources) {}
+
+  async accountOf(connection: Connection, call: Call): Promise<Account> {
+    return (await this.#entry(connection, call).session).account;
+  }
+
+  /** IAM in the address's account. With credentials for another, nothing is written and no absence is believed. */
+  async iam(address: Address, call: Call): Promise<Iam> {
+    const entry = this.#entry(address.connection, call);
+    const { client, caller, account } = await entry.session;
+    const subject = formatArn(entityAt(address));
+    const expire = (): void => {
+      entry.renewAt = 0;
+    };
+    if (sameAccount(account, address)) return new Iam({ client, caller, subject, call, onBadCredentials: expire });
+    expire();
+    throw new CredentialsError(
+      `The credentials are for account ${account.account}, but ${subject} is in ${address.account}. ` +
+        'Use credentials for that account. To move a resource to another, change its ProviderConfig',
+    );
+  }
+
+  #entry(connection: Connection, call: Call): Entry {
+    const now = this.sources.environment.clock.now();
+    for (const [key, { renewAt }] of this.#entries) if (renewAt <= now) this.#entries.delete(key);
+    const key = digest(connection);
+    const entry = this.#entries.get(key) ?? this.#open(connection, call, now);
+    this.#entries.set(key, entry);
+    return entry;
+  }
+
+  #open(connection: Connection, call: Call, now: number): Entry {
+    const entry: Entry = {
+      renewAt: now + MAX_SESSION_MS,
+      session: beforeAbort(call.signal, signIn(connection, this.sources, call)).then(
+        ({ arn, keys }) => {
+          entry.renewAt = Math.min(entry.renewAt, (keys.expiration?.getTime() ?? Infinity) - RENEW_BEFORE_EXPIRY_MS);
+          const client = new IAMClient(clientConfig('iam', this.sources.environment, connection.endpoint, keys));
+          return { client, caller: arn, account: accountSchema.parse(accountOf(arn)) };
+        },
+        (error: unknown) => {
+          entry.renewAt = 0;
+          // Whatever was absent on the way to signing in, it was not the target.
+          throw error instanceof CloudError && error.failure === 'missing'
+            ? new CredentialsError(error.message)
+            : error;
+        },
+      ),
+    };
+    return entry;
+  }
+}
+
+/** Credential providers take no signal. */
+export function beforeAbort<Result>(signal: AbortSignal, work: Promise<Result>): Promise<Result> {
+  const aborted = (signal.aborted ? Promise.resolve() : once(signal, 'abort')).then(() => {
+    throw unavailable({ action: 'signing in', subject: 'this connection' }, 'it took too long');
+  });
+  return Promise.race([work, aborted]);
+}

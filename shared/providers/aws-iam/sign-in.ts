@@ -1,0 +1,87 @@
+import {
+  AssumeRoleCommand,
+  AssumeRoleWithWebIdentityCommand,
+  GetCallerIdentityCommand,
+  STSClient,
+} from '@aws-sdk/client-sts';
+import { z } from 'zod';
+import type { Call } from '../../engine/cloud.js';
+import { accountOf } from './arn.js';
+import type { Connection } from './connection.js';
+import { type Keys, loadKeys, type Sources, webIdentityToken } from './credentials.js';
+import { clientConfig, parseReply } from './sdk.js';
+
+const SESSION_NAME = 'holdfast';
+
+const callerArn = z.string().refine(accountOf);
+
+const assumed = z
+  .object({
+    AssumedRoleUser: z.object({ Arn: callerArn }),
+    Credentials: z.object({
+      AccessKeyId: z.string(),
+      SecretAccessKey: z.string(),
+      SessionToken: z.string(),
+      Expiration: z.date(),
+    }),
+  })
+  .transform(({ AssumedRoleUser, Credentials }) => ({
+    arn: AssumedRoleUser.Arn,
+    keys: {
+      accessKeyId: Credentials.AccessKeyId,
+      secretAccessKey: Credentials.SecretAccessKey,
+      sessionToken: Credentials.SessionToken,
+      expiration: Credentials.Expiration,
+    },
+  }));
+
+export interface Caller {
+  arn: string;
+  keys: Keys;
+}
+
+/** Gets a connection's credentials and learns whose they are, in at most two STS calls. */
+export async function signIn(connection: Connection, sources: Sources, call: Call): Promise<Caller> {
+  const { endpoint, assumeRole } = connection;
+  for (const url of endpoint ? [endpoint.iam, endpoint.sts] : []) {
+    sources.settings.requireAllowed('allowedEndpoints', new URL(url).origin);
+  }
+  const { keys, arn } = await baseIdentity(connection, sources, call);
+  if (arn && !assumeRole) return { keys, arn };
+
+  const sts = new STSClient(clientConfig('sts', sources.environment, endpoint, keys));
+  const options = { abortSignal: call.signal };
+  if (!assumeRole) {
+    const purpose = { action: 'sts:GetCallerIdentity', subject: 'the credentials' };
+    const request = sts.send(new GetCallerIdentityCommand(), options);
+    return { keys, arn: (await parseReply(purpose, z.object({ Arn: callerArn }), request)).Arn };
+  }
+  const command = new AssumeRoleCommand({
+    RoleArn: assumeRole.roleARN,
+    RoleSessionName: SESSION_NAME,
+    ExternalId: assumeRole.externalID,
+    Tags: assumeRole.tags?.map(({ key, value = '' }) => ({ Key: key, Value: value })),
+    TransitiveTagKeys: assumeRole.transitiveTagKeys,
+  });
+  return parseReply({ action: 'sts:AssumeRole', subject: assumeRole.roleARN }, assumed, sts.send(command, options));
+}
+
+async function baseIdentity(
+  { credentials, webIdentity, endpoint }: Connection,
+  sources: Sources,
+  call: Call,
+): Promise<{ keys: Keys; arn?: string }> {
+  const ownRole = credentials.source === 'InjectedIdentity' ? sources.settings.roleArn : undefined;
+  const role = webIdentity?.roleARN ?? ownRole;
+  if (!role) return { keys: await loadKeys(credentials, sources, call) };
+
+  // The token for Holdfast's own role goes only to the operator's STS, whatever endpoint a manifest names.
+  const sts = new STSClient(clientConfig('sts', sources.environment, webIdentity && endpoint, undefined));
+  const command = new AssumeRoleWithWebIdentityCommand({
+    RoleArn: role,
+    RoleSessionName: webIdentity?.roleSessionName ?? SESSION_NAME,
+    WebIdentityToken: await webIdentityToken(sources),
+  });
+  const purpose = { action: 'sts:AssumeRoleWithWebIdentity', subject: role };
+  return parseReply(purpose, assumed, sts.send(command, { abortSignal: call.signal }));
+}

@@ -1,0 +1,36 @@
+import { z } from 'zod';
+import type { Grant, Target } from '../../engine/grant.js';
+import { type Entity, foldedArn, formatArn, PRINCIPAL_KINDS } from './arn.js';
+import { type Connection, connectionSchema } from './connection.js';
+
+export const addressSchema = z.object({
+  connection: connectionSchema,
+  partition: z.string(),
+  account: z.string(),
+  kind: z.enum([...PRINCIPAL_KINDS, 'Policy']),
+  name: z.string(),
+  /** Only a policy's, which is part of how the API names it. */
+  path: z.string().optional(),
+  /** Set on a policy that AWS manages, which no account holds. */
+  awsManaged: z.boolean().optional(),
+});
+export type Address = z.infer<typeof addressSchema>;
+
+export function entityAt({ awsManaged, partition, account, kind, name, path }: Address): Entity {
+  return { partition, account: awsManaged ? 'aws' : account, kind, name, path };
+}
+
+export function targetAt(type: string, connection: Connection, place: Omit<Address, 'connection'>): Target {
+  const address = { connection, ...place };
+  return { type, name: foldedArn(entityAt(address)), api: `iam.amazonaws.com/${place.account}`, address };
+}
+
+/** The path stays in the key: an ARN with the wrong path names no policy. */
+export function attachmentKey(policyArn: string): string {
+  return policyArn.toLowerCase();
+}
+
+export function attachmentGrant(policyArn: string, principal: Entity | undefined): Grant {
+  const holder = principal && { member: formatArn(principal), principal: foldedArn(principal) };
+  return { key: attachmentKey(policyArn), role: policyArn, ...holder };
+}
