@@ -12,6 +12,7 @@ export const LIMITS = {
   /** As written, of any kind. Each item of a List counts alone. */
   documentBytes: { name: 'document size', max: MB },
   depth: { name: 'nesting depth', max: 64 },
+  entries: { name: 'entries per list or mapping', max: 50_000 },
   aliasBytes: { name: 'alias expansion', max: 4 * MB },
 } as const;
 

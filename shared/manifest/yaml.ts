@@ -52,7 +52,9 @@ const TOO_MANY_ALIASES = pastLimit('aliasBytes', 'use fewer aliases');
 const OPTIONS = { schema: 'core', merge: false, resolveKnownTags: false, uniqueKeys: false } as const;
 
 /** Yields the documents of YAML or JSON text one at a time, without the empty ones. Throws SyntaxFault. */
-export function* parseDocuments(text: string): Generator<SourceDocument> {
+export function* parseDocuments(source: string): Generator<SourceDocument> {
+  // YAML counts a lone CR as a line break. The library does not, and would let a comment swallow the whole file.
+  const text = source.replace(/\r(?!\n)/g, '\n');
   const lines = new LineCounter();
   const lineAt = (offset: number): number => lines.linePos(offset).line;
   const budget = { bytes: text.length + LIMITS.aliasBytes.max };
@@ -69,15 +71,16 @@ export function* parseDocuments(text: string): Generator<SourceDocument> {
   }
 }
 
+/** The least that a value takes up when written, with its separator. */
+const VALUE_BYTES = 2;
+
 /** Refuses a value that is nested too deeply or, with its aliases expanded, too large. Returns the bytes left. */
 export function spend(value: unknown, bytes: number, line?: number, depth = 0): number {
   if (depth > LIMITS.depth.max) throw new SyntaxFault(TOO_DEEP, line);
-  let left = bytes - 1 - (typeof value === 'string' ? value.length : 0);
+  let left = bytes - VALUE_BYTES - (typeof value === 'string' ? value.length : 0);
   if (left < 0) throw new SyntaxFault(TOO_MANY_ALIASES, line);
   if (Array.isArray(value)) for (const item of value) left = spend(item, left, line, depth + 1);
-  else if (typeof value === 'object' && value !== null) {
-    for (const [key, item] of Object.entries(value)) left = spend(item, left - key.length, line, depth + 1);
-  }
+  else if (isRecord(value)) for (const key in value) left = spend(value[key], left - key.length, line, depth + 1);
   return left;
 }
 
@@ -92,6 +95,11 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
     const { stack } = parser;
     // The stack also holds the document and the scalar being read.
     if (stack.length > LIMITS.depth.max + 2) throw refuse(TOO_DEEP);
+    const top = stack.at(-1);
+    // The last entry may be only trailing space.
+    if (CST.isCollection(top) && top.items.length > LIMITS.entries.max + 1) {
+      throw refuse(pastLimit('entries', 'split it'), top.offset);
+    }
     if (parser.offset - (stack[1]?.offset ?? 0) <= LIMITS.documentBytes.max) continue;
     const start = manifestToken(stack)?.offset ?? parser.offset;
     if (parser.offset - start > LIMITS.documentBytes.max) throw refuse(pastLimit('documentBytes', 'split it'), start);

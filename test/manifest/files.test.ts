@@ -37,6 +37,7 @@ const annotated = (annotations: object, kind = 'DoorPass') => ({
 describe('messy files', () => {
   it.each([
     ['CRLF', clean.replaceAll('\n', '\r\n')],
+    ['CR after a comment', `# why\n${clean}`.replaceAll('\n', '\r')],
     ['a byte-order mark', `\ufeff${clean}`],
     ['empty documents', `---\n---\n# nothing\n---\n${clean}---\n`],
     ['non-ASCII comments', `# größe 日本語\n${clean}`],
@@ -210,6 +211,7 @@ describe('limits', () => {
     ['file size', Buffer.alloc(LIMITS.fileBytes.max + 1, '#')],
     ['document size', `a: "${'x'.repeat(LIMITS.documentBytes.max)}"`],
     ['manifest size', pass('a', { door: 'x'.repeat(LIMITS.manifestBytes.max) })],
+    ['entries per list or mapping', `[${'1,'.repeat(1_000_000)}]`],
     ['nesting depth', '['.repeat(5_000_000)],
     ['nesting depth', `${'- '.repeat(1_000_000)}a`],
     ['nesting depth', `a0: &a0 x\n${levels((previous) => `[[[${previous}]]]`)}`],
