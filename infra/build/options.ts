@@ -1,0 +1,17 @@
+import type { BuildOptions } from 'esbuild';
+
+/** It keeps the registry of functions, so the host and the function must load the same copy. */
+export const FRAMEWORK = '@google-cloud/functions-framework';
+
+export const BUNDLE: BuildOptions = {
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  // The AWS SDK's modules can be shaken; its CommonJS cannot.
+  mainFields: ['module', 'main'],
+  // Names are kept, so that a stack trace reads well without the source map, which costs memory to load.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  logLevel: 'warning',
+};
