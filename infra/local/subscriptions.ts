@@ -1,4 +1,6 @@
+import { TOPICS } from '../../shared/engine/queue.js';
 import { messageOf, UserError } from '../../shared/errors.js';
+import { type EntryPoint, FUNCTIONS } from '../../shared/platform/functions.js';
 
 const ACK_DEADLINE_SECONDS = 600;
 const REQUEST_TIMEOUT_MS = 15_000;
@@ -11,6 +13,13 @@ export class EmulatedTopics {
     readonly host: string,
     readonly project: string,
   ) {}
+
+  /** Creates every topic, and subscribes each of these functions, at its URL, to its own. */
+  async connect(urls: ReadonlyMap<EntryPoint, string>): Promise<void> {
+    const topics = [TOPICS.changes, ...Object.values(FUNCTIONS).map(({ topic }) => topic)];
+    await Promise.all(topics.map((topic) => this.create(topic)));
+    await Promise.all([...urls].map(([name, url]) => this.push(FUNCTIONS[name].topic, 'push', url)));
+  }
 
   async create(topic: string): Promise<void> {
     await this.#request('PUT', `topics/${topic}`, {}, 409);

@@ -30,6 +30,7 @@ export function clientOptions({ project, emulator }: Connection): ClientOptions 
     servicePath: emulator.slice(0, colon),
     port: Number(emulator.slice(colon + 1)),
     sslCreds: grpc.credentials.createInsecure(),
+    'grpc.enable_http_proxy': 0,
     // Without it the client looks for credentials, only to ask them for their universe.
     universeDomain: 'googleapis.com',
   };

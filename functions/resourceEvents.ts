@@ -1,0 +1,4 @@
+import { receiveResources } from '../shared/engine/handlers.js';
+import { pushFunction } from '../shared/platform/push-function.js';
+
+export default pushFunction('resourceEvents', receiveResources);
