@@ -4,8 +4,8 @@ import { messageOf } from '../../errors.js';
 
 /** What a call was for, so that its error can name the fix. */
 export interface Purpose {
-  /** Such as `resourcemanager.folders.get`. */
-  permission: string;
+  /** Such as `resourcemanager.folders.get`. Undefined where Google documents none. */
+  permission: string | undefined;
   /** The resource on which that permission is needed. */
   resource: string;
 }
@@ -106,7 +106,8 @@ const RULES: Rule[] = [
     [403],
     undefined,
     'denied',
-    ({ permission, resource }) => `Check that ${resource} exists, and give Holdfast the permission ${permission} on it`,
+    ({ permission, resource }) =>
+      `Check that ${resource} exists, and give Holdfast ${permission ? `the permission ${permission} on` : 'access to'} it`,
   ),
   rule([404], undefined, 'missing', ({ resource }) => `Create ${resource}, or correct its name in the manifest`),
   rule([400, 409], /resourceNotReady|RESOURCE_NOT_READY/, 'busy', 'Holdfast waits for the other operation to end'),

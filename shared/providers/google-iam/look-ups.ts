@@ -1,0 +1,118 @@
+import { bigqueryconnection } from 'googleapis/build/src/apis/bigqueryconnection/index.js';
+import { cloudresourcemanager } from 'googleapis/build/src/apis/cloudresourcemanager/index.js';
+import type { iam_v1 } from 'googleapis/build/src/apis/iam/index.js';
+import { logging } from 'googleapis/build/src/apis/logging/index.js';
+import { serviceusage } from 'googleapis/build/src/apis/serviceusage/index.js';
+import { sqladmin } from 'googleapis/build/src/apis/sqladmin/index.js';
+import { z } from 'zod';
+import { type Alias, type Call, CloudError } from '../../engine/cloud.js';
+import type { Clock } from '../../engine/runtime.js';
+import type { GoogleClient } from '../google/client.js';
+import { operationError, type Purpose } from '../google/errors.js';
+import type { MemberQuestion } from './members.js';
+import { MEMBER_PERMISSIONS } from './permissions.js';
+import { accountReply } from './service-account-driver.js';
+
+const POLL_MS = 1000;
+
+const projectReply = z.object({ name: z.string(), projectId: z.string() });
+const sinkReply = z.object({ writerIdentity: z.string().optional() });
+const instanceReply = z.object({ serviceAccountEmailAddress: z.string().optional() });
+const holder = z.object({ serviceAccountId: z.string().optional() }).optional();
+const connectionReply = z.object({ spark: holder, cloudSql: holder, cloudResource: holder });
+const operationReply = z.object({
+  name: z.string().default(''),
+  done: z.boolean().optional(),
+  error: z.object({ code: z.number().optional(), message: z.string().optional() }).optional(),
+  response: z.object({ email: z.string().optional() }).optional(),
+});
+
+const asMember = (email: string | undefined): string | undefined => email && `serviceAccount:${email}`;
+
+/** What only the cloud knows: the other names of a project or an account, and the identities that Google makes. */
+export class LookUps {
+  readonly #projects;
+  readonly #sinks;
+  readonly #instances;
+  readonly #connections;
+  readonly #usage;
+
+  constructor(
+    readonly client: GoogleClient,
+    readonly accounts: iam_v1.Resource$Projects$Serviceaccounts,
+    readonly clock: Clock,
+  ) {
+    const options = client.apiOptions;
+    this.#projects = cloudresourcemanager({ version: 'v3', ...options }).projects;
+    this.#sinks = logging({ version: 'v2', ...options }).sinks;
+    this.#instances = sqladmin({ version: 'v1', ...options }).instances;
+    this.#connections = bigqueryconnection({ version: 'v1', ...options }).projects.locations.connections;
+    this.#usage = serviceusage({ version: 'v1beta1', ...options });
+  }
+
+  /** `name` is that of a project or of a service account. */
+  async alias(name: string, call: Call): Promise<Alias> {
+    if (name.includes('/serviceAccounts/')) {
+      const purpose = { permission: 'iam.serviceAccounts.get', resource: name };
+      const account = await this.client.send(purpose, call, accountReply, (o) => this.accounts.get({ name }, o));
+      const ids = [account.email.toLowerCase(), account.uniqueId];
+      const spellings = [account.projectId, '-'].flatMap((at) =>
+        ids.map((id) => `projects/${at}/serviceAccounts/${id}`),
+      );
+      return { canonical: `projects/${account.projectId}/serviceAccounts/${ids[0]}`, spellings };
+    }
+    const purpose = { permission: 'resourcemanager.projects.get', resource: name };
+    const project = await this.client.send(purpose, call, projectReply, (o) => this.#projects.get({ name }, o));
+    const canonical = `projects/${project.projectId}`;
+    return { canonical, spellings: [canonical, project.name] };
+  }
+
+  async member(question: MemberQuestion, call: Call): Promise<string> {
+    const member = await this.#find(question, call);
+    if (member) return member;
+    const what = `${question.path} has no ${question.type ?? 'service'} identity`;
+    throw new CloudError('refused', `${what}. Check that it has finished being created, and is of a type that has one`);
+  }
+
+  async #find({ kind, path, type = 'cloudResource' }: MemberQuestion, call: Call): Promise<string | undefined> {
+    const purpose = { permission: MEMBER_PERMISSIONS[kind], resource: path };
+    switch (kind) {
+      case 'LoggingLogSink': {
+        const sink = await this.client.send(purpose, call, sinkReply, (o) => this.#sinks.get({ sinkName: path }, o));
+        // It has its prefix already, and can be a group.
+        return sink.writerIdentity;
+      }
+      case 'SQLInstance': {
+        const [, project, , instance] = path.split('/');
+        const reply = await this.client.send(purpose, call, instanceReply, (o) =>
+          this.#instances.get({ project, instance }, o),
+        );
+        return asMember(reply.serviceAccountEmailAddress);
+      }
+      case 'BigQueryConnectionConnection': {
+        const reply = await this.client.send(purpose, call, connectionReply, (o) =>
+          this.#connections.get({ name: path }, o),
+        );
+        return asMember(reply[type === 'cloudSQL' ? 'cloudSql' : type]?.serviceAccountId);
+      }
+      case 'ServiceIdentity':
+        return asMember(await this.#generateAgent(purpose, call));
+    }
+  }
+
+  /** Safe to repeat, so an operation that outlasts the call is simply asked for again. */
+  async #generateAgent(purpose: Purpose, call: Call): Promise<string | undefined> {
+    let operation = await this.client.send(purpose, call, operationReply, (options) =>
+      this.#usage.services.generateServiceIdentity({ parent: purpose.resource }, options),
+    );
+    const { name } = operation;
+    while (!operation.done) {
+      await this.clock.sleep(POLL_MS, call.signal);
+      if (call.signal.aborted)
+        throw new CloudError('busy', `Google is still creating the agent of ${purpose.resource}`);
+      operation = await this.client.send(purpose, call, operationReply, (o) => this.#usage.operations.get({ name }, o));
+    }
+    if (operation.error) throw operationError(operation.error, purpose);
+    return operation.response?.email;
+  }
+}

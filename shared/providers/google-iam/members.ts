@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import type { ResolveContext } from '../../engine/kind.js';
+import { Unresolved } from '../../engine/outcome.js';
+import { describeIdentity, type Manifest } from '../../manifest/manifest.js';
+import { pathOf } from './names.js';
+import { identityFor, References } from './references.js';
+import { CONNECTION_TYPES, type MemberSource } from './schemas.js';
+import { type AccountSpec, accountOutputs, declaredAccount } from './service-account.js';
+
+const SOURCE_KINDS = {
+  serviceAccountRef: 'IAMServiceAccount',
+  logSinkRef: 'LoggingLogSink',
+  sqlInstanceRef: 'SQLInstance',
+  serviceIdentityRef: 'ServiceIdentity',
+  bigQueryConnectionConnectionRef: 'BigQueryConnectionConnection',
+} as const;
+
+/** What the cloud half is asked. It answers with a member. */
+export const memberQuestion = z.object({
+  kind: z.enum(SOURCE_KINDS).exclude(['serviceAccountRef']),
+  path: z.string(),
+  type: z.enum(CONNECTION_TYPES).optional(),
+});
+export type MemberQuestion = z.infer<typeof memberQuestion>;
+
+/** A sink, an instance or a connection that is made again gets a new identity. */
+const REFRESH_SECONDS = 3600;
+
+const agentsMemo = z.record(z.string(), z.string()).catch({});
+
+export interface ResolvedMember {
+  member: string;
+  notBefore?: Unresolved | undefined;
+}
+
+type SourceRef = { name: string; namespace?: string | undefined; type?: MemberQuestion['type'] };
+
+/** The one source that a `memberFrom` gives, with its namespace filled in. */
+export function sourceOf(memberFrom: MemberSource, from: Manifest): SourceRef & { kind: string } {
+  for (const [field, kind] of Object.entries(SOURCE_KINDS)) {
+    const ref = memberFrom[field as keyof MemberSource];
+    if (ref) return { ...ref, kind, namespace: ref.namespace || from.metadata.namespace };
+  }
+  throw new Error('A validated memberFrom has one source');
+}
+
+/** Resolves the `memberFrom` entries of one manifest. */
+export class Members {
+  /** Service agents by their service's name. They never change, and asking again would be a write. */
+  readonly agents: Record<string, string> = {};
+  refreshSeconds: number | undefined;
+  readonly references: References;
+
+  constructor(
+    readonly manifest: Manifest,
+    readonly context: ResolveContext,
+  ) {
+    this.references = new References(context);
+  }
+
+  async resolve(memberFrom: MemberSource): Promise<ResolvedMember | Unresolved> {
+    const source = sourceOf(memberFrom, this.manifest);
+    if (source.kind === 'IAMServiceAccount') return this.#account(source);
+    const name = await this.references.follow(source.kind, source, this.manifest);
+    if (name instanceof Unresolved) return name;
+    const question = memberQuestion.parse({ ...source, path: pathOf(name) });
+    if (question.kind !== 'ServiceIdentity') this.refreshSeconds = REFRESH_SECONDS;
+    const member = await (question.kind === 'ServiceIdentity' ? this.#agent(source, question) : this.#ask(question));
+    return member instanceof Unresolved ? member : { member };
+  }
+
+  /** The address follows from the manifest, so guardrails and blocks see it before the account exists. */
+  async #account(ref: SourceRef): Promise<ResolvedMember | Unresolved> {
+    const identity = identityFor('IAMServiceAccount', ref, this.manifest);
+    const ready = await this.context.need<AccountSpec>(identity);
+    const notBefore = ready instanceof Unresolved ? ready : undefined;
+    const stored = ready instanceof Unresolved ? await this.context.get<AccountSpec>(identity) : ready;
+    if (!stored) return ready as Unresolved;
+    const account =
+      accountOutputs.safeParse(stored.outputs).data ?? (await declaredAccount(stored.manifest, this.references));
+    return account instanceof Unresolved ? account : { member: `serviceAccount:${account.email}`, notBefore };
+  }
+
+  async #agent(ref: SourceRef, question: MemberQuestion): Promise<string | Unresolved> {
+    const known = agentsMemo.parse(this.context.memo)[question.path];
+    const member = known ?? (this.context.mayWrite ? await this.#ask(question) : undefined);
+    if (typeof member === 'string') this.agents[question.path] = member;
+    if (member) return member;
+    const identity = identityFor('ServiceIdentity', ref, this.manifest);
+    const exported = accountOutputs.safeParse((await this.context.get(identity))?.manifest.status).data;
+    if (exported) return `serviceAccount:${exported.email}`;
+    const why = 'Google tells its address only by creating it, which waits for an apply in enforce mode';
+    return new Unresolved('idle', 'Observing', `The member of ${describeIdentity(identity)} is not known yet: ${why}`);
+  }
+
+  async #ask(question: MemberQuestion): Promise<string | Unresolved> {
+    const answer = await this.context.lookUp(question);
+    return answer instanceof Unresolved ? answer : z.string().parse(answer);
+  }
+}

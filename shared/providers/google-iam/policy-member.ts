@@ -1,0 +1,18 @@
+import { z } from 'zod';
+import { configConnectorKind } from '../config-connector.js';
+import { checkDeclarations, describeReference, resolvePolicyClaim } from './policy-claim.js';
+import { condition, hasOneMember, memberFields, ONE_MEMBER, resourceRef, role } from './schemas.js';
+
+const spec = z
+  .strictObject({ resourceRef, role, condition: condition.optional(), ...memberFields })
+  .refine(hasOneMember, ONE_MEMBER);
+
+export const policyMemberKind = configConnectorKind<z.infer<typeof spec>>({
+  service: 'iam',
+  kind: 'IAMPolicyMember',
+  class: 'grant',
+  spec,
+  check: (manifest) => checkDeclarations(manifest, [{ ...manifest.spec, path: ['spec'] }]),
+  immutable: (manifest) => ({ 'spec.resourceRef': describeReference(manifest) }),
+  resolve: (manifest, context) => resolvePolicyClaim(manifest, [{ ...manifest.spec, path: ['spec'] }], context),
+});

@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import type { Grant } from '../../engine/grant.js';
+import { describeForms, parseExternal } from './names.js';
+import { apiGroupOf, EXTERNAL_ONLY, rowsOf, TARGET_ROWS } from './table.js';
+
+const MAX_MEMBER_LENGTH = 1024;
+const MAX_EXPRESSION_LENGTH = 12_000;
+
+/** YAML reads bare digits as a number, which loses the last digits of a long id. */
+export const idText = z.string({
+  error: ({ input }) =>
+    typeof input === 'number' ? `YAML read this id as a number; put it in quotes: "${input}"` : undefined,
+});
+
+export const role = z
+  .string()
+  .regex(
+    /^((projects|organizations)\/[\w.:-]+\/)?roles\/[\w.]+$/,
+    'this is not a role; write roles/NAME, projects/ID/roles/NAME or organizations/ID/roles/NAME',
+  )
+  .refine(
+    (name) => !name.includes('_withcond_'),
+    'this stands in for a conditional role in a version 1 policy; write the role without _withcond_, and its condition',
+  );
+
+const ADDRESS = String.raw`[^\s@:\p{C}]+@[^\s@\p{C}]+`;
+const MEMBER_FORMS = [
+  'allUsers|allAuthenticatedUsers',
+  `(user|group|serviceAccount):${ADDRESS}`,
+  String.raw`serviceAccount:[\w.:-]+\.id\.goog\[[\w.-]+/[\w.-]+\]`,
+  String.raw`(domain|projectOwner|projectEditor|projectViewer):[\w.:-]+`,
+  String.raw`principal(Set|Hierarchy)?://\P{C}+`,
+];
+
+export const member = z
+  .string()
+  .max(MAX_MEMBER_LENGTH)
+  .regex(new RegExp(`^(${MEMBER_FORMS.join('|')})$`, 'u'), {
+    error: ({ input }) =>
+      String(input).startsWith('deleted:')
+        ? 'a deleted member cannot be granted anything; remove it, or write the live member without deleted: and ?uid='
+        : 'this is not a member; write user:EMAIL, group:EMAIL, serviceAccount:EMAIL, domain:NAME, principal://…, ' +
+          'principalSet://…, allUsers or allAuthenticatedUsers, with the prefix in exactly that case',
+  });
+
+export const condition = z.strictObject({
+  title: z.string().min(1, 'give the condition a title'),
+  description: z.string().optional(),
+  expression: z.string().min(1, 'write an expression, or leave the condition out').max(MAX_EXPRESSION_LENGTH),
+});
+
+/** Why Google never takes a condition on this grant. */
+export function conditionFault({ role, member = '' }: Pick<Grant, 'role' | 'member'>): string | undefined {
+  if (/^roles\/(owner|editor|viewer)$/.test(role)) {
+    return `Google allows no condition on the basic role ${role}; use a predefined role, or drop the condition`;
+  }
+  if (/^all(Authenticated)?Users$/.test(member)) {
+    return `Google allows no condition on a grant to ${member}; name a member, or drop the condition`;
+  }
+  return undefined;
+}
+
+const named = { name: z.string().min(1), namespace: z.string().optional() };
+const source = z.strictObject(named).optional();
+
+export const CONNECTION_TYPES = ['spark', 'cloudSQL', 'cloudResource'] as const;
+
+const sources = z.strictObject({
+  serviceAccountRef: source,
+  logSinkRef: source,
+  sqlInstanceRef: source,
+  serviceIdentityRef: source,
+  bigQueryConnectionConnectionRef: z.strictObject({ ...named, type: z.enum(CONNECTION_TYPES) }).optional(),
+});
+
+export const memberFrom = sources.refine(
+  (given) => Object.keys(given).length === 1,
+  `give exactly one of ${Object.keys(sources.shape).join(', ')}`,
+);
+export type MemberSource = z.infer<typeof memberFrom>;
+
+export const memberFields = { member: member.optional(), memberFrom: memberFrom.optional() };
+
+export interface MemberEntry {
+  member?: string | undefined;
+  memberFrom?: MemberSource | undefined;
+}
+
+export const ONE_MEMBER = 'give exactly one of member and memberFrom';
+export const hasOneMember = (entry: MemberEntry): boolean =>
+  (entry.member === undefined) !== (entry.memberFrom === undefined);
+
+export const memberEntry = z
+  .strictObject(memberFields, {
+    error: ({ input }) =>
+      typeof input === 'string' ? `a member here is an object, not a string; write "- member: ${input}"` : undefined,
+  })
+  .refine(hasOneMember, ONE_MEMBER);
+
+const TARGET_KINDS = [...new Set(TARGET_ROWS.map(({ kind }) => kind))];
+
+function unknownKind(input: unknown): string | undefined {
+  if (typeof input !== 'string') return undefined;
+  const meant = TARGET_KINDS.filter((kind) => kind.toLowerCase().includes(input.toLowerCase()));
+  const fix = `write ${meant.length > 0 ? meant.join(' or ') : `one of ${TARGET_KINDS.join(', ')}`}`;
+  return `${input} is not a kind whose IAM policy Holdfast can reach; ${fix}`;
+}
+
+const reference = z.strictObject({
+  apiVersion: z.string().optional(),
+  kind: z.enum(TARGET_KINDS, { error: ({ input }) => unknownKind(input) }),
+  name: idText.optional(),
+  namespace: z.string().optional(),
+  external: idText.optional(),
+});
+export type ResourceRef = z.infer<typeof reference>;
+
+/** Stands for the namespace's project, where only the shape of an `external` is of interest. */
+export const ANY_PROJECT = 'any';
+
+function referenceFault({ apiVersion, kind, name, namespace, external }: ResourceRef): [string, string] | undefined {
+  if (apiVersion && !apiVersion.startsWith(`${apiGroupOf(kind)}/`)) {
+    return ['apiVersion', `${kind} is in the group ${apiGroupOf(kind)}; correct apiVersion, or leave it out`];
+  }
+  if (external) {
+    if (name || namespace) return ['external', 'external goes with neither name nor namespace; remove one of them'];
+    if (parseExternal(kind, external, ANY_PROJECT)) return undefined;
+    return ['external', `this is not the name of a ${kind}; write ${describeForms(kind)}`];
+  }
+  if (EXTERNAL_ONLY.includes(kind)) return ['kind', `${kind} has no manifest to name; give external: "ID"`];
+  if (name || (kind === 'Project' && !namespace)) return undefined;
+  return ['kind', `say which ${kind}: give the name of its manifest, or external: ${describeForms(kind)}`];
+}
+
+export const resourceRef = reference.superRefine((given, context) => {
+  const [field, message] = (rowsOf(given.kind).length > 0 && referenceFault(given)) || [];
+  if (field) context.addIssue({ code: 'custom', path: [field], message });
+});
