@@ -1,0 +1,178 @@
+import type { Conditions } from './conditions.js';
+import { AwsRefusal, type Query, type Reply } from './query.js';
+
+export const PRINCIPAL_KINDS = ['User', 'Role', 'Group'] as const;
+export type PrincipalKind = (typeof PRINCIPAL_KINDS)[number];
+
+export interface Entity {
+  name: string;
+  path: string;
+  id: string;
+  created: string;
+  description?: string | undefined;
+  tags: [key: string, value: string][];
+}
+
+export interface Principal extends Entity {
+  /** The ARNs of its managed policies, as those policies spell them. */
+  attached: string[];
+  boundary?: string | undefined;
+  trust?: string | undefined;
+  maxSessionDuration?: number | undefined;
+  /** A group's users, by id. */
+  members: string[];
+}
+
+export interface Policy extends Entity {
+  arn: string;
+  versions: { number: number; document: string }[];
+  defaultVersion: number;
+  lastVersion: number;
+}
+
+/** Keyed by name in lower case: names are unique whatever their case and path (IAM User Guide, "IAM name requirements"). */
+export type Account = Record<PrincipalKind, Map<string, Principal>> & { id: string; Policy: Map<string, Policy> };
+
+export function emptyAccount(id: string): Account {
+  return { id, User: new Map(), Role: new Map(), Group: new Map(), Policy: new Map() };
+}
+
+/** All that an IAM action works with. */
+export interface Request {
+  account: Account;
+  parameters: Query;
+  conditions: Conditions;
+  /** The common fields of a new user, role, group or policy. */
+  stamp(prefix: string): Pick<Entity, 'id' | 'created'>;
+}
+
+export type Actions = Record<string, (request: Request) => Reply | undefined>;
+
+const AWS_MANAGED = [
+  'AdministratorAccess',
+  'AmazonEC2ContainerRegistryReadOnly',
+  'AmazonEC2FullAccess',
+  'AmazonEC2ReadOnlyAccess',
+  'AmazonEKSClusterPolicy',
+  'AmazonEKSWorkerNodePolicy',
+  'AmazonEKS_CNI_Policy',
+  'AmazonS3FullAccess',
+  'AmazonS3ReadOnlyAccess',
+  'CloudWatchReadOnlyAccess',
+  'IAMFullAccess',
+  'IAMReadOnlyAccess',
+  'PowerUserAccess',
+  'ReadOnlyAccess',
+  'SecurityAudit',
+  'aws-service-role/AWSSupportServiceRolePolicy',
+  'job-function/Billing',
+  'job-function/ViewOnlyAccess',
+  'service-role/AWSLambdaBasicExecutionRole',
+];
+
+/** The sandbox evaluates no policy, so any document will do. */
+export const ANY_DOCUMENT = JSON.stringify({
+  Version: '2012-10-17',
+  Statement: [{ Effect: 'Allow', Action: 's3:ListAllMyBuckets', Resource: '*' }],
+});
+
+const AWS_POLICIES = AWS_MANAGED.map((suffix, index): Policy => {
+  const cut = suffix.lastIndexOf('/') + 1;
+  return {
+    name: suffix.slice(cut),
+    path: `/${suffix.slice(0, cut)}`,
+    arn: `arn:aws:iam::aws:policy/${suffix}`,
+    id: `ANPAAWS${String(index).padStart(14, '0')}`,
+    created: '2015-02-06T18:40:00Z',
+    tags: [],
+    versions: [{ number: 1, document: ANY_DOCUMENT }],
+    defaultVersion: 1,
+    lastVersion: 1,
+  };
+});
+
+export function arnOf(account: Account, kind: PrincipalKind | 'Policy', { path, name }: Entity): string {
+  return `arn:aws:iam::${account.id}:${kind.toLowerCase()}${path}${name}`;
+}
+
+export function nameOf({ parameters }: Request, kind: PrincipalKind | 'Policy', parameter = `${kind}Name`): string {
+  return parameters.required(
+    parameter,
+    kind === 'User' || kind === 'Role' ? /^[\w+=,.@-]{1,64}$/ : /^[\w+=,.@-]{1,128}$/,
+  );
+}
+
+export function pathOf({ parameters }: Request, parameter = 'Path'): string | undefined {
+  return parameters.optional(parameter) === undefined ? undefined : parameters.required(parameter, /^\/([!-~]+\/)?$/);
+}
+
+export function requireFreeName({ account }: Request, kind: PrincipalKind | 'Policy', name: string): void {
+  if (!account[kind].has(name.toLowerCase())) return;
+  throw new AwsRefusal('EntityAlreadyExists', `${kind} with name ${name} already exists.`);
+}
+
+export function principalOf(request: Request, kind: PrincipalKind): Principal {
+  const name = nameOf(request, kind);
+  const principal = request.account[kind].get(name.toLowerCase());
+  if (principal) return principal;
+  throw new AwsRefusal('NoSuchEntity', `The ${kind.toLowerCase()} with name ${name} cannot be found.`);
+}
+
+/** An ARN matches in any case, but only with the policy's own path. */
+export function policyOf({ account, parameters }: Request, parameter = 'PolicyArn'): Policy {
+  const arn = parameters.required(parameter);
+  const name = /^arn:[\w-]+:iam::(?:\d{12}|aws):policy\/(?:.*\/)?([^/]+)$/i.exec(arn)?.[1];
+  if (!name) throw new AwsRefusal('InvalidInput', `ARN ${arn} is not valid.`);
+  const candidates = [account.Policy.get(name.toLowerCase()), ...AWS_POLICIES];
+  const policy = candidates.find((one) => one?.arn.toLowerCase() === arn.toLowerCase());
+  if (policy) return policy;
+  throw new AwsRefusal('NoSuchEntity', `Policy ${arn} does not exist or is not attachable.`);
+}
+
+export function policiesIn(account: Account, scope = 'All'): Policy[] {
+  return [...(scope === 'AWS' ? [] : account.Policy.values()), ...(scope === 'Local' ? [] : AWS_POLICIES)];
+}
+
+/** Spaces do not count towards a document's size (IAM User Guide, "IAM and STS character limits"). */
+export function documentOf({ parameters }: Request, parameter: string, limit: { quota: string; size: number }): string {
+  const text = parameters.required(parameter);
+  if (text.replace(/\s/g, '').length > limit.size) {
+    throw new AwsRefusal('LimitExceeded', `Cannot exceed quota for ${limit.quota}: ${limit.size}`);
+  }
+  if (hasStatement(text)) return text;
+  throw new AwsRefusal('MalformedPolicyDocument', 'Syntax errors in policy.');
+}
+
+function hasStatement(text: string): boolean {
+  try {
+    return Object.keys(JSON.parse(text).Statement).length > 0;
+  } catch {
+    return false;
+  }
+}
+
+export function paged<Item>(request: Request, items: Item[], render: (page: Item[]) => Reply): Reply {
+  const { parameters, conditions } = request;
+  const start = Number(parameters.optional('Marker') ?? 0);
+  const end = start + Math.min(Number(parameters.optional('MaxItems') ?? 100), conditions.pageSize);
+  const more = end < items.length;
+  return { ...render(items.slice(start, end)), IsTruncated: more, Marker: more ? String(end) : undefined };
+}
+
+export function tagsView({ tags }: Entity): Reply[] | undefined {
+  return tags.length > 0 ? tags.map(([Key, Value]) => ({ Key, Value })) : undefined;
+}
+
+/** Tag keys ignore case on users and roles, and not on policies (IAM User Guide, "Rules for tagging in IAM and AWS STS"). */
+export function tagActions(kind: 'User' | 'Role' | 'Policy', find: (request: Request) => Entity): Actions {
+  const fold = (key: string): string => (kind === 'Policy' ? key : key.toLowerCase());
+  const change = (entity: Entity, remove: string[], add: Entity['tags']): undefined => {
+    entity.tags = [...entity.tags.filter(([key]) => !remove.map(fold).includes(fold(key))), ...add];
+  };
+  return {
+    [`Tag${kind}`]: (request) =>
+      change(find(request), request.parameters.list('Tags', '.Key'), request.parameters.tags()),
+    [`Untag${kind}`]: (request) => change(find(request), request.parameters.list('TagKeys'), []),
+    [`List${kind}Tags`]: (request) => paged(request, tagsView(find(request)) ?? [], (Tags) => ({ Tags })),
+  };
+}
