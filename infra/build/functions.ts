@@ -1,12 +1,10 @@
-import { readFile, rm, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { zipSync } from 'fflate';
 import lock from '../../package-lock.json' with { type: 'json' };
 import { ENTRY_POINTS } from '../../shared/platform/functions.js';
 import { BUNDLE, FRAMEWORK } from './options.js';
-
-const FILES = ['index.js', 'index.js.map', 'package.json'];
 
 /** A folder for each function, and beside it the archive that Terraform uploads. */
 export async function buildFunctions(out: string): Promise<void> {
@@ -29,7 +27,8 @@ export async function buildFunctions(out: string): Promise<void> {
 
 /** With a fixed date, unchanged code gives the same bytes, and Terraform deploys nothing. */
 async function archive(folder: string): Promise<Uint8Array> {
-  const files = await Promise.all(FILES.map(async (file) => [file, await readFile(join(folder, file))]));
+  const names = (await readdir(folder)).sort();
+  const files = await Promise.all(names.map(async (file) => [file, await readFile(join(folder, file))]));
   return zipSync(Object.fromEntries(files), { level: 1, mtime: new Date(2000, 0, 1) });
 }
 

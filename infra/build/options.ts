@@ -1,4 +1,5 @@
 import type { BuildOptions } from 'esbuild';
+import { trimPackages } from './trim.js';
 
 /** It keeps the registry of functions, so the host and the function must load the same copy. */
 export const FRAMEWORK = '@google-cloud/functions-framework';
@@ -13,5 +14,8 @@ export const BUNDLE: BuildOptions = {
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
+  // One letter outside ASCII, in a licence notice, would make V8 hold the whole source at two bytes a character.
+  legalComments: 'linked',
+  plugins: [trimPackages],
   logLevel: 'warning',
 };
