@@ -1,0 +1,93 @@
+import { TOPICS, workTopic } from '../../shared/engine/queue.js';
+import type { LogEvent } from '../../shared/engine/runtime.js';
+import { COLLECTIONS, COMPOSITE_QUERIES, EXPIRING_COLLECTIONS } from '../../shared/engine/store.js';
+import { toWireWrite } from '../../shared/platform/firestore-wire.js';
+import { FAMILIES, FUNCTIONS } from '../../shared/platform/functions.js';
+import { DEFAULTS, MAX_LEASE_SECONDS } from '../../shared/platform/settings.js';
+import * as aws from '../../shared/providers/aws-iam/permissions.js';
+import { DEFAULT_AUDIENCE } from '../../shared/providers/aws-iam/settings.js';
+import * as firewall from '../../shared/providers/firewall/permissions.js';
+import * as googleIam from '../../shared/providers/google-iam/permissions.js';
+
+function storedFields() {
+  const put = { id: 'any', format: 1, tags: [], at: 0, expires: 0, body: '' };
+  return Object.keys(toWireWrite('', { collection: 'history', put, expect: 'any' }).update?.fields ?? {});
+}
+
+/** Every text made of one piece from each list. */
+export const joined = (...lists: string[][]) =>
+  lists.reduce((starts, list) => starts.flatMap((start) => list.map((piece) => start + piece)));
+
+/** Roles list the permissions of workforce pools by a longer name than error messages use. */
+const asInRoles = (permissions: string[]) =>
+  permissions.map((permission) => permission.replace('iam.workforcePools.', 'iam.googleapis.com/workforcePools.'));
+
+const kebab = (name: string) => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+
+/** What the Terraform modules must know of the code. infra/terraform/contract.json is a copy of it. */
+export const contract = {
+  runtime: 'nodejs24',
+  families: FAMILIES,
+  topics: TOPICS,
+  operatorTopics: [TOPICS.sweep, TOPICS.changes, ...FAMILIES.map(workTopic)],
+  functions: Object.fromEntries(
+    Object.entries(FUNCTIONS).map(([entryPoint, spec]) => [
+      entryPoint,
+      { name: `holdfast-${kebab(entryPoint)}`, family: null, ...spec },
+    ]),
+  ),
+  defaults: DEFAULTS,
+  maxLeaseSeconds: MAX_LEASE_SECONDS,
+  countedEvents: ['sweep', 'stuck', 'fight', 'error'] satisfies LogEvent[],
+  store: {
+    collections: COLLECTIONS,
+    indexes: COMPOSITE_QUERIES.map(({ collection, order }) => ({
+      collection,
+      order: order === 'asc' ? 'ASCENDING' : 'DESCENDING',
+    })),
+    unindexed: storedFields().filter((field) => field !== 'tags' && field !== 'at'),
+    expiring: EXPIRING_COLLECTIONS,
+    // batchGet and runQuery; commit. The store opens no transaction.
+    permissions: {
+      read: ['datastore.entities.get', 'datastore.entities.list'],
+      write: ['datastore.entities.create', 'datastore.entities.delete', 'datastore.entities.update'],
+    },
+  },
+  // The sink matches each of `auditMethods` as a substring, in any case. audit.test.ts holds them to the code.
+  google: {
+    'google-iam': {
+      apis: ['iam.googleapis.com', 'cloudresourcemanager.googleapis.com'],
+      permissions: { read: asInRoles(googleIam.PERMISSIONS.read), write: asInRoles(googleIam.PERMISSIONS.write) },
+      auditMethods: [
+        'setIamPolicy',
+        'setIamPermissions',
+        ...joined(['.'], ['Create', 'Delete', 'Undelete', 'Update', 'Patch', 'Enable', 'Disable'], ['ServiceAccount']),
+      ],
+    },
+    firewall: {
+      apis: ['compute.googleapis.com', 'cloudresourcemanager.googleapis.com'],
+      permissions: firewall.PERMISSIONS,
+      auditMethods: [
+        ...joined(['compute.firewallPolicies.'], ['add', 'remove'], ['Association', 'Rule']),
+        ...joined(['compute.firewallPolicies.'], ['cloneRules', 'patch', 'move', 'delete']),
+        ...joined(['Update', 'Move', 'Delete'], ['Folder']),
+        ...joined(['folders.'], ['update', 'patch', 'move', 'delete', 'undelete']),
+      ],
+    },
+  },
+  aws: {
+    audience: DEFAULT_AUDIENCE,
+    permissions: aws.PERMISSIONS,
+    secretPermissions: aws.SECRET_PERMISSIONS,
+    secretPrefix: 'holdfast-',
+    auditEvents: [
+      ...joined(['Attach', 'Detach'], ['User', 'Role', 'Group'], ['Policy']),
+      ...joined(['Create', 'Delete', 'Update'], ['User', 'Role', 'Group']),
+      ...joined(['Tag', 'Untag'], ['User', 'Role', 'Policy']),
+      ...joined(['Put', 'Delete'], ['User', 'Role'], ['PermissionsBoundary']),
+      ...joined(['Create', 'Delete', 'UpdateAssumeRole'], ['Policy']),
+      ...joined(['Create', 'SetDefault'], ['PolicyVersion']),
+      'UpdateRoleDescription',
+    ].sort(),
+  },
+};
