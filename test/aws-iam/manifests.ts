@@ -1,0 +1,78 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { parseAllDocuments } from 'yaml';
+import { SANDBOX_AWS_ACCOUNT } from '../../infra/local/sandbox/aws/identity.js';
+import { sample } from '../support/samples.js';
+
+export const ACCOUNT = SANDBOX_AWS_ACCOUNT;
+export const OTHER_ACCOUNT = '444455556666';
+
+export const arn = (suffix: string, account = ACCOUNT) => `arn:aws:iam::${account}:${suffix}`;
+export const ADMIN = arn('policy/AdministratorAccess', 'aws');
+export const READ_ONLY = arn('policy/ReadOnlyAccess', 'aws');
+export const AUDIT = arn('policy/SecurityAudit', 'aws');
+
+export const documentFor = (Action: string) =>
+  JSON.stringify({ Version: '2012-10-17', Statement: [{ Effect: 'Allow', Action, Resource: '*' }] });
+export const trustIn = (Service: string) =>
+  JSON.stringify({
+    Version: '2012-10-17',
+    Statement: [{ Effect: 'Allow', Principal: { Service }, Action: 'sts:AssumeRole' }],
+  });
+
+/** `more` holds the rest of the spec, and `metadata`. */
+export function managed(kind: string, name: string, forProvider = {}, { metadata = {}, ...spec } = {}) {
+  return {
+    apiVersion: 'iam.aws.crossplane.io/v1beta1',
+    kind,
+    metadata: { name, ...metadata },
+    spec: { forProvider, ...spec },
+  };
+}
+
+export const attachment = (name: string, forProvider, more = {}) =>
+  managed('UserPolicyAttachment', name, forProvider, more);
+export const pair = (name: string, userName: string, policyArn: string, more = {}) =>
+  attachment(name, { userName, policyArn }, more);
+export const user = (name: string, fields = {}, more = {}) => managed('User', name, fields, more);
+export const role = (name: string, fields = {}, more = {}) =>
+  managed('Role', name, { assumeRolePolicyDocument: trustIn('ec2.amazonaws.com'), ...fields }, more);
+export const policy = (name: string, fields = {}, more = {}) =>
+  managed('Policy', name, { name, document: documentFor('s3:GetObject'), ...fields }, more);
+
+export const providerConfig = (name: string, spec = {}) => ({
+  apiVersion: 'aws.crossplane.io/v1beta1',
+  kind: 'ProviderConfig',
+  metadata: { name },
+  spec: { credentials: { source: 'InjectedIdentity' }, ...spec },
+});
+export const assuming = (account: string) => ({ assumeRole: { roleARN: arn('role/deployer', account) } });
+export const using = (name: string) => ({ providerConfigRef: { name } });
+export const annotated = (annotations) => ({ metadata: { annotations } });
+export const ini = (key: string) => `[default]\naws_access_key_id = ${key}\naws_secret_access_key = hunter2\n`;
+
+export function documentsIn(folder: string) {
+  return readdirSync(sample(folder))
+    .filter((file) => file.endsWith('.yaml'))
+    .flatMap((file) => parseAllDocuments(readFileSync(sample(`${folder}/${file}`), 'utf8')))
+    .map((document) => document.toJS());
+}
+
+/** Crossplane's examples and their ProviderConfig, less the one Policy whose name AWS refuses as a duplicate. */
+export function upstreamSamples() {
+  const all = [...documentsIn('public/crossplane'), providerConfig('example')];
+  return all.filter(({ metadata }) => metadata.name !== 'somepolicywithpath');
+}
+
+/** What the samples leave in an account: each principal with its policies' names, and the account's own policies. */
+export const SAMPLE_ESTATE = {
+  principals: {
+    'group/somegroup': ['external-name'],
+    'role/cognito-role': [],
+    'role/glue-role': ['glue-policy'],
+    'role/rds-role': [],
+    'role/somenoderole': ['AmazonEC2ContainerRegistryReadOnly', 'AmazonEKSWorkerNodePolicy', 'AmazonEKS_CNI_Policy'],
+    'role/somerole': ['AmazonEKSClusterPolicy', 'AmazonS3FullAccess', 'external-name'],
+    'user/someuser': ['external-name'],
+  },
+  policies: ['external-name', 'glue-policy'],
+};
