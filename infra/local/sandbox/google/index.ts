@@ -1,27 +1,188 @@
-import type { RoutedCall, Service, WireRequest, World } from '../wire.js';
+import type { Condition } from '../../../../shared/engine/grant.js';
+import { foldMember } from '../../../../shared/providers/google/member.js';
+import { parseTarget, projectOfAccount } from '../../../../shared/providers/google-iam/names.js';
+import { policyName } from '../../../../shared/providers/google-iam/targets.js';
+import { Refusal } from '../firewall/refusal.js';
+import {
+  jsonResponse,
+  type RoutedCall,
+  type Service,
+  type WireRequest,
+  type WireResponse,
+  type World,
+} from '../wire.js';
+import { accountRoute, logAccountCall } from './accounts-api.js';
+import type { Conditions } from './conditions.js';
+import { googleFailure, legacyError } from './errors.js';
+import { type Account, type BucketSettings, Estate, type Holder, type Policy } from './estate.js';
+import { lookUpRoute, SOURCES } from './look-ups-api.js';
+import { outsiderRoute } from './outsiders.js';
+import { policyRoute } from './policy-api.js';
+import { storeAndLog } from './policy-audit.js';
+import { bindingsFrom, type Triple, tripleId, triplesOf } from './policy-rules.js';
 
 export { type AuditedCall, callerOf, emitAudit, SANDBOX_GOOGLE_IDENTITY } from './audit.js';
 export { googleError, googleFailure, legacyError } from './errors.js';
 
+/** Who a change by hand is logged as, unless it names an actor. */
+const OUTSIDER = 'user:outsider@example.com';
+
+interface By {
+  actor?: string | undefined;
+}
+type GrantOptions = By & { condition?: Condition | undefined };
+
+const REASONS: Record<number, string> = { 400: 'invalid', 403: 'forbidden', 404: 'notFound' };
+
+/** IAM policies, service accounts and look-ups. Its by-hand methods pass over the API's checks, and are audited. */
 export class GoogleSandbox implements Service {
-  readonly #resources = new Set<string>();
+  readonly #estate: Estate;
+  readonly conditions: Conditions;
 
-  constructor(readonly world: World) {}
-
-  /** Makes a resource exist, with an empty IAM policy: `folders/1001`, `organizations/1000`, `buckets/b`. */
-  addResource(name: string): void {
-    this.#resources.add(name);
+  constructor(readonly world: World) {
+    this.#estate = new Estate(world);
+    this.conditions = this.#estate.conditions;
   }
 
-  removeResource(name: string): void {
-    this.#resources.delete(name);
+  /** Returns the project's number. */
+  addProject(id: string, number?: string): string {
+    const known = this.#estate.projects.get(id) ?? number ?? this.#estate.nextId(12);
+    this.#estate.projects.set(id, known);
+    for (const name of parseTarget(`projects/${id}`)) this.#estate.addHolder(name);
+    return known;
+  }
+
+  /** `accountId` may be a whole address. */
+  addServiceAccount(project: string, accountId: string, { actor = OUTSIDER }: By = {}): Account {
+    const account = this.#estate.addAccount(project, accountId, 0);
+    logAccountCall(this.#estate, account, 'Create', actor);
+    return account;
+  }
+
+  serviceAccount(email: string): Account | undefined {
+    return this.#estate.accounts.get(email);
+  }
+
+  /**
+   * Makes a resource exist: any target, with an empty policy (`folders/1001`, `buckets/b`), or a log sink, an SQL
+   * instance or a BigQuery connection, with an identity. A name that several APIs use then exists in each.
+   */
+  addResource(name: string, { actor, ...settings }: By & BucketSettings = {}): void {
+    const targets = parseTarget(name);
+    const source = SOURCES.find(({ pattern }) => pattern.test(name));
+    if (targets.length === 0 && !source) {
+      throw new Refusal(
+        400,
+        'INVALID_ARGUMENT',
+        `${name} is no resource name. Write one like projects/acme-prod/topics/orders`,
+      );
+    }
+    if (this.hasResource(name)) return;
+    if (source) {
+      this.#estate.identities.set(name, `service-${this.#estate.nextId(12)}@${source.domain}.iam.gserviceaccount.com`);
+    }
+    for (const target of targets) {
+      const { project = '', projectOrDash = '', account } = target.parts;
+      if (target.row.kind === 'Project') this.addProject(project);
+      else if (account) this.addServiceAccount(projectOfAccount(account) ?? projectOrDash, account, { actor });
+      else this.#estate.addHolder(target, settings);
+    }
+  }
+
+  /** A service account leaves tombstones. */
+  removeResource(name: string, { actor = OUTSIDER }: By = {}): void {
+    this.#estate.identities.delete(name);
+    for (const target of parseTarget(name).map((one) => this.#estate.canonical(one))) {
+      const account = this.serviceAccount(target.parts.account ?? '');
+      if (account) {
+        this.#estate.deleteAccount(account);
+        logAccountCall(this.#estate, account, 'Delete', actor);
+      }
+      if (target.row.kind === 'Project') this.#estate.projects.delete(target.parts.project ?? '');
+      this.#estate.holders.delete(policyName(target));
+    }
   }
 
   hasResource(name: string): boolean {
-    return this.#resources.has(name);
+    return this.#estate.identities.has(name) || parseTarget(name).some((target) => this.#estate.holder(target));
   }
 
-  route(_request: WireRequest): RoutedCall | undefined {
-    return undefined;
+  /** The member that Google made for a sink, an instance, a connection or `projects/P/services/S`. */
+  identityOf(name: string): string | undefined {
+    const email = this.#estate.identities.get(name);
+    return email && `serviceAccount:${email}`;
+  }
+
+  /** Deletes a user or a group: its entries become tombstones, and it can be granted nothing more. */
+  deleteMember(member: string): void {
+    this.#estate.bury(member, this.#estate.nextId(21));
+    this.conditions.unknownMembers.push(member);
+  }
+
+  /** The member keeps these capitals from now on, whoever grants it. */
+  grant(resource: string, role: string, member: string, { actor, condition }: GrantOptions = {}): void {
+    this.#estate.spellings.set(foldMember(member) ?? member, member);
+    const triple = { role, member, ...(condition && { condition: { ...condition } }) };
+    this.#edit(resource, actor, (triples) => [...triples, triple]);
+  }
+
+  revoke(resource: string, role: string, member: string, { actor, condition }: GrantOptions = {}): void {
+    const id = tripleId({ role, member, condition: condition && { ...condition } });
+    this.#edit(resource, actor, (triples) => triples.filter((triple) => tripleId(triple) !== id));
+  }
+
+  /** The policy as it is, whatever stale reads show. */
+  policy(resource: string): Policy {
+    return this.#holder(resource).policy;
+  }
+
+  grants(resource: string): Triple[] {
+    return triplesOf(this.policy(resource).bindings);
+  }
+
+  state(): object {
+    const { holders, projects, accounts, identities } = this.#estate;
+    return {
+      policies: Object.fromEntries([...holders].map(([name, { policy }]) => [name, triplesOf(policy.bindings)])),
+      projects: Object.fromEntries(projects),
+      serviceAccounts: [...accounts.values()],
+      identities: Object.fromEntries(identities),
+    };
+  }
+
+  route(request: WireRequest): RoutedCall | undefined {
+    const path = decodeURI(request.url.pathname).replaceAll('%40', '@').replaceAll('%3A', ':');
+    const route =
+      outsiderRoute(this, request) ??
+      policyRoute(this.#estate, request, path) ??
+      accountRoute(this.#estate, request, path) ??
+      lookUpRoute(this.#estate, request.method, path);
+    if (!route) return undefined;
+    const { answer, ...call } = route;
+    const run = (): WireResponse => {
+      try {
+        return jsonResponse(200, answer());
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        const { httpStatus: code, reason, message } = error;
+        if (/^\/(storage|compute)\//.test(path)) return legacyError(code, REASONS[code] ?? reason, message);
+        return jsonResponse(code, { error: { code, message, status: reason } });
+      }
+    };
+    return { cloud: 'google', ...call, run, fail: googleFailure };
+  }
+
+  #holder(resource: string): Holder {
+    const holder = parseTarget(resource)
+      .map((name) => this.#estate.holder(name))
+      .find(Boolean);
+    if (!holder) throw new Refusal(404, 'NOT_FOUND', `${resource} is not in the sandbox. Create it first`);
+    return holder;
+  }
+
+  #edit(resource: string, actor: string | undefined, change: (triples: Triple[]) => Triple[]): void {
+    const holder = this.#holder(resource);
+    const bindings = bindingsFrom(change(triplesOf(holder.policy.bindings)));
+    storeAndLog(this.#estate, holder, { ...holder.policy, bindings }, actor ?? OUTSIDER);
   }
 }

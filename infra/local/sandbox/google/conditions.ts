@@ -1,0 +1,29 @@
+import { z } from 'zod';
+
+/** What can be made to go wrong. All of it is off at first. */
+export const conditionsSchema = z.strictObject({
+  /** Policy reads show the state of this long ago (https://cloud.google.com/iam/docs/access-change-propagation). */
+  staleReadMs: z.number().nonnegative(),
+  /** A service account made through the API is unknown for this long (hashicorp/terraform-provider-google#15042). */
+  newAccountMs: z.number().nonnegative(),
+  /** Permissions that callers lack: `resourcemanager.projects.setIamPolicy`. */
+  deniedPermissions: z.array(z.string()),
+  /** Members that do not exist. A service account of a project in the sandbox must exist in any case. */
+  unknownMembers: z.array(z.string()),
+  unknownRoles: z.array(z.string()),
+  /** If not empty, new users and groups must be of these domains (constraints/iam.allowedPolicyMemberDomains). */
+  allowedDomains: z.array(z.string()),
+});
+
+export type Conditions = z.infer<typeof conditionsSchema>;
+
+export function calmConditions(): Conditions {
+  return {
+    staleReadMs: 0,
+    newAccountMs: 0,
+    deniedPermissions: [],
+    unknownMembers: [],
+    unknownRoles: [],
+    allowedDomains: [],
+  };
+}
