@@ -59,6 +59,8 @@ export interface EngineSettings {
   /** The members that Holdfast itself acts as. */
   identities: readonly string[];
   guardrails: Guardrails;
+  /** The installation has no right to write, so it never enforces. */
+  observeOnly?: boolean | undefined;
 }
 
 /** Time, randomness and I/O: all that the engine touches. */
@@ -75,4 +77,6 @@ export interface Runtime {
   settings: EngineSettings;
   /** Asks running work to stop waiting and finish. */
   stopping?: AbortSignal | undefined;
+  /** The store and the clouds only pretend to write, so there is nothing to wait for and no lease to respect. */
+  planning?: boolean | undefined;
 }

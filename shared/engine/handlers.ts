@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { UserError } from '../errors.js';
+import { decodeEvent } from '../manifest/event.js';
+import { takeHint } from './audit.js';
+import { doorbell } from './doorbell.js';
+import { recordRejections, takeIn } from './intake/intake.js';
+import type { Delivery } from './queue.js';
+import { NewerFormat } from './records/table.js';
+import type { Runtime } from './runtime.js';
+import { makeDue, sweep } from './sweep.js';
+import { work } from './work.js';
+
+// Each handler acknowledges bad input, since a nack would slow its whole subscription. It throws only when the store
+// could not record what the message asked for.
+
+export async function receiveResources(runtime: Runtime, delivery: Delivery): Promise<void> {
+  try {
+    await takeIn(runtime, decodeEvent(delivery, runtime.registry), delivery);
+  } catch (error) {
+    if (!(error instanceof UserError) || error instanceof NewerFormat) throw error;
+    await recordRejections(runtime, [`Message ${delivery.id}: ${error.message}`]);
+  }
+}
+
+export async function receiveAudit(runtime: Runtime, delivery: Delivery): Promise<void> {
+  const entry = parseJson(delivery.data);
+  const reason = entry === undefined ? 'it is not JSON, or it is cut short' : await takeHint(runtime, entry);
+  if (reason) runtime.log('INFO', `Ignored an audit entry: ${reason}`, { event: 'ignored', reason });
+}
+
+const sweepRequest = z.object({ all: z.literal(true) });
+
+export async function receiveSweep(runtime: Runtime, delivery: Delivery): Promise<void> {
+  if (sweepRequest.safeParse(parseJson(delivery.data)).success) await makeDue(runtime);
+  await sweep(runtime);
+}
+
+export async function receiveWork(runtime: Runtime, family: string, delivery: Delivery): Promise<void> {
+  const { data } = doorbell.safeParse(parseJson(delivery.data));
+  if (data) await work(runtime, family, data);
+  else runtime.log('WARNING', 'Ignored a work message that Holdfast did not send', { event: 'ignored', family });
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

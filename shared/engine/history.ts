@@ -1,0 +1,62 @@
+import { messageOf } from '../errors.js';
+import type { Grant } from './grant.js';
+import { TOPICS } from './queue.js';
+import { type HistoryRecord, history, type StoredHistory } from './records/history.js';
+import type { Runtime } from './runtime.js';
+import type { Write } from './store.js';
+import { newId, rfc3339 } from './timing.js';
+
+export type { HistoryRecord };
+
+/** Something for the history, before it has a time and an id. */
+export type Happening = Omit<HistoryRecord, 'id' | 'time' | 'grant'> & { grant?: Grant | undefined };
+
+const RESOURCES_NAMED = 20;
+const MAX_MESSAGE_LENGTH = 2000;
+
+/** Ids rise within one call, which orders records of the same millisecond. */
+function stampHistory(runtime: Runtime, happenings: readonly Happening[]): StoredHistory[] {
+  if (happenings.length === 0) return [];
+  const at = runtime.clock.now();
+  const series = newId(runtime);
+  return happenings.map(({ grant, target, resources, message, ...rest }, index) => {
+    const id = `${series}-${String(index).padStart(5, '0')}`;
+    const record: HistoryRecord = {
+      id,
+      time: rfc3339(at),
+      ...rest,
+      target: target && { type: target.type, name: target.name },
+      grant: grant && { role: grant.role, member: grant.member, condition: grant.condition },
+      resources: resources.slice(0, RESOURCES_NAMED),
+      message: message?.slice(0, MAX_MESSAGE_LENGTH),
+    };
+    return { key: id, record, principal: grant?.principal, at, expires: at + runtime.settings.historyMs };
+  });
+}
+
+/** A best effort: the store has the records already. */
+async function announceHistory(runtime: Runtime, records: readonly StoredHistory[]): Promise<void> {
+  if (records.length === 0) return;
+  const messages = records.map(({ record }) => ({
+    data: JSON.stringify(record),
+    attributes: { action: record.action },
+  }));
+  await runtime.queue.publish(TOPICS.changes, messages).catch((error: unknown) => {
+    runtime.log('WARNING', `Could not announce changes: ${messageOf(error)}`, { event: 'error' });
+  });
+}
+
+/** Commits happenings together with the writes that they describe, and announces them. */
+export async function commitWithHistory(
+  runtime: Runtime,
+  writes: readonly Write[],
+  happenings: readonly Happening[],
+): Promise<string[]> {
+  const records = stampHistory(runtime, happenings);
+  const versions = await runtime.store.commit([...writes, ...records.map((record) => history.put(record, 'any'))]);
+  for (const { record } of records.filter((each) => each.record.action === 'fight')) {
+    runtime.log('WARNING', record.message ?? '', { event: 'fight', target: record.target?.name, rival: record.actor });
+  }
+  await announceHistory(runtime, records);
+  return versions;
+}

@@ -1,0 +1,117 @@
+import { UserError } from '../../errors.js';
+import { listSome } from '../collections.js';
+import { commitWithHistory } from '../history.js';
+import { type Batch, type BatchPart, batches, type Prune, prunes } from '../records/batch.js';
+import { compareStamps } from '../records/common.js';
+import { nameOf, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
+import { kindOf, reopened, updateResources } from '../resource-state.js';
+import type { Runtime } from '../runtime.js';
+import { admitDelete } from './admit.js';
+
+const GUARDED_SET_SIZE = 10;
+const PROBLEMS_KEPT_PER_PART = 20;
+
+export function checkPart(
+  batch: Batch,
+  sent: { part: number; of: number; set: string | undefined; content: string },
+): void {
+  const earlier = batch.parts.find(({ part }) => part === sent.part);
+  if (batch.of !== sent.of || batch.set !== sent.set || (earlier && earlier.digest !== sent.content)) {
+    throw new UserError(
+      `Part ${sent.part} of batch "${batch.key}" disagrees with what was sent under that id before. Give each batch a new id, and all its parts the same "of" and "set".`,
+    );
+  }
+}
+
+export async function recordPart(
+  runtime: Runtime,
+  opening: Pick<Batch, 'key' | 'of' | 'set' | 'request'>,
+  part: BatchPart,
+): Promise<Batch> {
+  const now = runtime.clock.now();
+  const blank: Batch = { ...opening, parts: [], updatedAt: now };
+  const batch = await batches.update(runtime, opening.key, (stored = blank) => {
+    if (stored.parts.some((each) => each.part === part.part)) return undefined;
+    const parts = [...stored.parts, { ...part, problems: part.problems.slice(0, PROBLEMS_KEPT_PER_PART) }];
+    return {
+      ...stored,
+      parts,
+      updatedAt: now,
+      due: parts.length === stored.of ? now + runtime.settings.leaseMs : undefined,
+    };
+  });
+  return batch ?? blank;
+}
+
+/** Prunes for a batch whose parts are all stored, and lets its withdrawals go. Returns the families with work to do. */
+export async function finishBatch(runtime: Runtime, batch: Batch): Promise<(string | undefined)[]> {
+  const { changed, refusal } = batch.finished ? { changed: [], refusal: undefined } : await pruneSet(runtime, batch);
+  const members = await resources.all(runtime.store, { tags: [RESOURCE_TAGS.batch(batch.key)] });
+  const released = await updateResources(
+    runtime,
+    members.filter(({ gated }) => gated).map(({ key }) => key),
+    (stored) =>
+      stored?.gated && stored.request.batch === batch.key
+        ? reopened({ ...stored, gated: undefined }, 'resolve')
+        : undefined,
+  );
+  if (refusal) {
+    runtime.log('WARNING', refusal, { event: 'rejected' });
+    const { actor } = batch.request;
+    await commitWithHistory(
+      runtime,
+      [],
+      [{ action: 'rejected', cause: 'apply', resources: [], actor, message: refusal }],
+    );
+  }
+  const problems = [...batch.parts.flatMap((part) => part.problems), ...(refusal ? [refusal] : [])];
+  await batches.update(runtime, batch.key, (stored) =>
+    stored && !stored.finished ? { ...stored, due: undefined, finished: { problems } } : undefined,
+  );
+  return [...changed, ...released].map(({ family }) => family);
+}
+
+/** The resource as deleted, if the prune is newer than it. */
+export function pruned(runtime: Runtime, stored: Resource | undefined, prune: Prune | undefined): Resource | undefined {
+  if (!stored || !prune || !isOlder(stored, prune)) return undefined;
+  const { stamp, request } = prune;
+  const { apiVersion, kind, metadata } = stored.manifest;
+  const manifest = { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace }, spec: {} };
+  const arrival = { kind: kindOf(runtime, stored), family: stored.family, now: runtime.clock.now() };
+  return admitDelete(stored, { ...arrival, manifest, stamp, request }).resource;
+}
+
+function isOlder(resource: Resource, { key, stamp }: Prune): boolean {
+  return resource.set?.name === key && compareStamps(resource.stamp, stamp) < 0;
+}
+
+async function pruneSet(runtime: Runtime, batch: Batch): Promise<{ changed: Resource[]; refusal?: string }> {
+  const { set, parts, request } = batch;
+  const [stamp] = parts.map((part) => part.stamp).sort(compareStamps);
+  if (set === undefined || !stamp || !parts.some((part) => part.prune)) return { changed: [] };
+  const refuse = (why: string) => ({ changed: [], refusal: `Nothing was pruned from the set "${set}": ${why}` });
+  if (parts.some(({ problems }) => problems.length > 0)) {
+    return refuse('the batch holds a resource that was refused. Correct it and apply again.');
+  }
+  if (parts.every((part) => part.resources === 0))
+    return refuse('the batch is empty. To empty a set, delete its resources.');
+
+  const prune: Prune = { key: set, stamp, request };
+  const listMembers = (): Promise<Resource[]> => resources.all(runtime.store, { tags: [RESOURCE_TAGS.set(set)] });
+  const begun = (await prunes.get(runtime.store, set))?.value.request.batch === batch.key;
+  if (!begun && !request.confirm?.includes('mass-prune')) {
+    const held = (await listMembers()).filter((member) => !member.deleted && member.set?.joinedIn !== batch.key);
+    const going = held.filter((member) => isOlder(member, prune));
+    if (held.length >= GUARDED_SET_SIZE && going.length > held.length / 2) {
+      return refuse(
+        `that would delete ${going.length} of its ${held.length} resources (${listSome(going.map(nameOf))}). If that is meant, apply again with --allow-mass-prune.`,
+      );
+    }
+  }
+  // Recorded before the set is listed, so that a late arrival is either listed here or sees the record.
+  await prunes.update(runtime, set, (stored) =>
+    stored && compareStamps(stored.stamp, stamp) >= 0 ? undefined : prune,
+  );
+  const keys = (await listMembers()).filter((member) => isOlder(member, prune)).map(({ key }) => key);
+  return { changed: await updateResources(runtime, keys, (stored) => pruned(runtime, stored, prune)) };
+}

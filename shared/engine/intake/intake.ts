@@ -1,0 +1,132 @@
+import { UserError } from '../../errors.js';
+import { digest } from '../../json.js';
+import { describeIdentity, identityOf, type ResourceEvent, resourceKey } from '../../manifest/manifest.js';
+import { spreadChanges } from '../bind/bind.js';
+import { chunk } from '../collections.js';
+import { ringFamilies } from '../doorbell.js';
+import { commitWithHistory } from '../history.js';
+import type { Delivery } from '../queue.js';
+import { batches, type Prune, prunes } from '../records/batch.js';
+import type { Request, Stamp } from '../records/common.js';
+import { resources } from '../records/resource.js';
+import { updateResources } from '../resource-state.js';
+import type { Runtime } from '../runtime.js';
+import { DAY, MINUTE, rfc3339, TOMBSTONE_MS } from '../timing.js';
+import { type Arrival, admitDelete, admitSpec } from './admit.js';
+import { checkPart, finishBatch, pruned, recordPart } from './batches.js';
+
+const MAX_AHEAD_MS = 5 * MINUTE;
+/** Past this, one message's resources may not fit in one commit. */
+const ATOMIC_BYTES = 2 * 1_048_576;
+
+/** Stores one event, and rings for what it changed. Throws UserError, with nothing stored, if it is bad as a whole. */
+export async function takeIn(runtime: Runtime, event: ResourceEvent, delivery: Delivery): Promise<void> {
+  const stamp = stampOf(runtime, event, delivery);
+  const content = digest(delivery.data);
+  const request: Request = {
+    batch: event.batch?.id ?? `message-${digest([delivery.id, delivery.publishTime, content])}`,
+    actor: event.actor,
+    confirm: event.confirm,
+    observeObjects: event.objects === 'observe' || undefined,
+  };
+  const place = { part: 1, of: 1, ...event.batch };
+  const known = event.batch && (await batches.get(runtime.store, request.batch))?.value;
+  if (known) checkPart(known, { ...place, set: event.set, content });
+
+  const { arrivals, problems } = arrivalsOf(runtime, event, { stamp, request });
+  const inParts = place.of > 1 || (await isTooLargeForOneCommit(runtime, [...arrivals.keys()]));
+  if (inParts && !known?.finished) for (const arrival of arrivals.values()) arrival.gated = true;
+  problems.push(...(await storeArrivals(runtime, event, arrivals)));
+  await recordRejections(runtime, problems, event.actor);
+
+  const families = [...arrivals.values()].map(({ family }) => family);
+  if (event.batch || event.prune || inParts) {
+    const prune = event.type === 'update' && event.prune === true;
+    const part = { part: place.part, digest: content, stamp, resources: arrivals.size, prune, problems };
+    const batch = await recordPart(runtime, { key: request.batch, of: place.of, set: event.set, request }, part);
+    if (batch.parts.length === batch.of) families.push(...(await finishBatch(runtime, batch)));
+  }
+  await ringFamilies(runtime, [...families, ...(await spreadChanges(runtime))]);
+  runtime.log('INFO', `Took in ${arrivals.size} resources`, {
+    ...{ event: 'intake', type: event.type, batch: request.batch, set: event.set },
+    ...{ rejected: problems.length, warnings: event.warnings },
+  });
+}
+
+export async function recordRejections(runtime: Runtime, problems: readonly string[], actor?: string): Promise<void> {
+  for (const message of problems) runtime.log('WARNING', message, { event: 'rejected' });
+  for (const some of chunk(problems, 500)) {
+    await commitWithHistory(
+      runtime,
+      [],
+      some.map((message) => ({ action: 'rejected', cause: 'apply', resources: [], actor, message })),
+    );
+  }
+}
+
+function stampOf({ clock }: Runtime, event: ResourceEvent, { id, publishTime }: Delivery): Stamp {
+  const time = event.time ?? publishTime;
+  if (time > clock.now() + MAX_AHEAD_MS) {
+    throw new UserError(
+      `The event's time, ${rfc3339(time)}, is over five minutes ahead. Correct the sender's clock, or leave the time out.`,
+    );
+  }
+  if (time < clock.now() - TOMBSTONE_MS) {
+    throw new UserError(
+      `The event's time, ${rfc3339(time)}, is over ${TOMBSTONE_MS / DAY} days ago, so it might undo a delete that is no longer on record. Send the current manifests with a current time.`,
+    );
+  }
+  return { time, published: publishTime, id };
+}
+
+function arrivalsOf(
+  { registry, settings, clock }: Runtime,
+  event: ResourceEvent,
+  origin: Pick<Arrival, 'stamp' | 'request'>,
+): { arrivals: Map<string, Arrival>; problems: string[] } {
+  const arrivals = new Map<string, Arrival>();
+  const problems = [...event.invalid];
+  for (const manifest of event.resources) {
+    const identity = identityOf(manifest);
+    const kind = registry.find(identity);
+    const family = kind && registry.familyOf(kind);
+    if (!kind || (family && !settings.families.includes(family))) {
+      problems.push(
+        `${describeIdentity(identity)}: the ${family} family is switched off in this installation. Switch it on, or leave this manifest out.`,
+      );
+      continue;
+    }
+    const { set, takeOver } = event;
+    arrivals.set(resourceKey(identity), { ...origin, kind, family, manifest, set, takeOver, now: clock.now() });
+  }
+  return { arrivals, problems };
+}
+
+async function isTooLargeForOneCommit({ store }: Runtime, keys: string[]): Promise<boolean> {
+  if (keys.length < 2) return false;
+  return (await resources.getMany(store, keys)).reduce((sum, row) => sum + (row?.bytes ?? 0), 0) > ATOMIC_BYTES;
+}
+
+async function storeArrivals(
+  runtime: Runtime,
+  event: ResourceEvent,
+  arrivals: Map<string, Arrival>,
+): Promise<string[]> {
+  const admit = event.type === 'delete' ? admitDelete : admitSpec;
+  const readPrune = async (): Promise<Prune | undefined> =>
+    event.set === undefined ? undefined : (await prunes.get(runtime.store, event.set))?.value;
+  const problems = new Map<string, string>();
+  const keys = [...arrivals.keys()];
+  const before = await readPrune();
+  await updateResources(runtime, keys, (stored, key) => {
+    const arrival = arrivals.get(key);
+    const { resource, problem } = arrival ? admit(stored, arrival) : {};
+    if (problem) problems.set(key, problem);
+    return pruned(runtime, resource ?? stored, before) ?? resource;
+  });
+  // A prune that began meanwhile may have listed its set before these were stored.
+  const after = await readPrune();
+  if (digest(after) !== digest(before))
+    await updateResources(runtime, keys, (stored) => pruned(runtime, stored, after));
+  return [...problems.values()];
+}

@@ -1,0 +1,43 @@
+import type { Outcome } from '../outcome.js';
+import { heads } from '../records/head.js';
+import { type Flight, nameOf, RESOURCE_TAGS, resources } from '../records/resource.js';
+import type { Pass } from './pass.js';
+
+/** Why a withdrawal must wait, if it must. `keys` are its grants; an object has none. */
+export type Barrier = (withdrawal: { keys: readonly string[]; batches: readonly string[] }) => Outcome | undefined;
+
+const STILL_RESOLVING: Outcome = {
+  state: 'waiting',
+  reason: 'Held',
+  message: 'Its withdrawal waits until newer manifests have been resolved, since they may declare the same',
+};
+
+/**
+ * Make before break. A manifest that is stored but not yet resolved may declare what another has withdrawn, so before
+ * anything is removed all are resolved, and the claims that the pass read must still be the current ones.
+ */
+export async function raiseBarrier(pass: Pass): Promise<Barrier | 'stale'> {
+  const { runtime, shift, ledger, driver } = pass;
+  const { complete } = await shift.bind();
+  const inFlight = await resources.tagged(runtime.store, [RESOURCE_TAGS.inFlight(shift.family)]);
+  const head = await heads.get(runtime.store, ledger.key);
+  if (head?.value.revision !== pass.head.value.revision) return 'stale';
+  if (!complete) return () => STILL_RESOLVING;
+
+  const exclusive = driver.holds === 'grants' && driver.exclusive;
+  return ({ keys, batches }) => {
+    const mayDeclare = ({ type, target, grants, partial }: Flight): boolean =>
+      type === driver.type &&
+      (target === undefined || target === ledger.key) &&
+      // A plan creates nothing, so what waits for a new object never resolves there, and must not hide a removal.
+      ((!runtime.planning && (partial || exclusive === true)) || grants.some(({ key }) => keys.includes(key)));
+    const holder = inFlight.find(
+      ({ value }) => value.flights.some(mayDeclare) || (!runtime.planning && batches.includes(value.request.batch)),
+    );
+    const message =
+      holder && `Its withdrawal waits until ${nameOf(holder.value)} has resolved, so that there is no gap`;
+    return message === undefined ? undefined : { state: 'waiting', reason: 'Held', message };
+  };
+}
+
+export const CLOSED_BARRIER: Barrier = () => STILL_RESOLVING;

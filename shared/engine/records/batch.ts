@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { TOMBSTONE_MS } from '../timing.js';
+import * as field from './common.js';
+import { Table } from './table.js';
+
+const part = z.object({
+  part: z.number(),
+  digest: z.string(),
+  stamp: field.stamp,
+  resources: z.number(),
+  prune: z.boolean(),
+  problems: field.strings,
+});
+
+const batch = z.object({
+  key: z.string(),
+  of: z.number(),
+  set: field.optionalText,
+  request: field.request,
+  parts: z.array(part),
+  updatedAt: z.number(),
+  /** Set while every part is stored and pruning or releasing has yet to finish. */
+  due: field.optionalNumber,
+  finished: z.object({ problems: field.strings }).optional(),
+});
+export type Batch = z.infer<typeof batch>;
+export type BatchPart = z.infer<typeof part>;
+
+export const batches = new Table('batches', batch, ({ due, updatedAt }) => ({
+  at: due,
+  expires: updatedAt + TOMBSTONE_MS,
+}));
+
+/** A set's newest prune, which also ends older resources that arrive after it. */
+const prune = z.object({ key: z.string(), stamp: field.stamp, request: field.request });
+export type Prune = z.infer<typeof prune>;
+
+export const prunes = new Table('sets', prune);

@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import type { Json, JsonObject } from '../../json.js';
+import { GUARDS } from '../../manifest/manifest.js';
+import { compareText } from '../collections.js';
+import type { Grant, Target } from '../grant.js';
+import { type Outcome, REASONS, STATES } from '../outcome.js';
+
+/** Stored documents come from JSON.parse, so these need no walk. */
+export const json = z.custom<Json>();
+export const jsonObject = z.custom<JsonObject>((value) => typeof value === 'object' && value !== null);
+export const strings = z.array(z.string());
+export const flag = z.boolean().optional();
+export const optionalText = z.string().optional();
+export const optionalNumber = z.number().optional();
+export const guards = z.array(z.enum(GUARDS)).optional();
+
+export const grant: z.ZodType<Grant> = z.object({
+  key: z.string(),
+  role: z.string(),
+  member: optionalText,
+  principal: optionalText,
+  condition: z.object({ title: z.string(), expression: z.string(), description: optionalText }).optional(),
+  detail: json.optional(),
+  remnantOf: optionalText,
+});
+
+export const target: z.ZodType<Target> = z.object({
+  type: z.string(),
+  name: z.string(),
+  aliases: strings.optional(),
+  api: z.string(),
+  address: json,
+  readGroup: optionalText,
+  provisional: flag,
+});
+
+export const outcome: z.ZodType<Outcome> = z.object({
+  state: z.enum(STATES),
+  reason: z.enum(REASONS),
+  message: z.string(),
+});
+
+/** Orders events: by their time, then by when they were published, then by message id. */
+export const stamp = z.object({ time: z.number(), published: z.number(), id: z.string() });
+export type Stamp = z.infer<typeof stamp>;
+
+export function compareStamps(left: Stamp, right: Stamp): number {
+  return (
+    left.time - right.time ||
+    left.published - right.published ||
+    left.id.length - right.id.length ||
+    compareText(left.id, right.id)
+  );
+}
+
+/** Who asked for a change, and with which options. */
+export const request = z.object({
+  batch: z.string(),
+  actor: optionalText,
+  confirm: guards,
+  observeObjects: flag,
+});
+export type Request = z.infer<typeof request>;

@@ -1,0 +1,170 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import type { z } from 'zod';
+import { UserError } from '../../errors.js';
+import { digest } from '../../json.js';
+import { chunk, unique } from '../collections.js';
+import type { Runtime } from '../runtime.js';
+import {
+  type Collection,
+  type Document,
+  MAX_QUERY_TAGS,
+  type Query,
+  type Store,
+  StoreConflict,
+  type StoredDocument,
+  type Write,
+} from '../store.js';
+
+/** The format of every stored document. A change that an older release would misread needs a new one. */
+export const FORMAT = 1;
+
+/** A full policy's ledger is past Firestore's 1 MiB as plain JSON, and very repetitive. */
+const COMPRESS_ABOVE_BYTES = 64 * 1024;
+const COMPRESSED = 'deflate:';
+const PAGE_SIZE = 500;
+const CONFLICT_ATTEMPTS = 25;
+
+export class NewerFormat extends UserError {
+  override name = 'NewerFormat';
+}
+
+export interface Row<Value> {
+  value: Value;
+  version: string;
+  bytes: number;
+}
+
+type Index = Pick<Document, 'at' | 'expires'> & { tags?: string[] };
+
+/** Typed access to one collection. */
+export class Table<Value extends { key: string }> {
+  constructor(
+    readonly collection: Collection,
+    private readonly schema: z.ZodType<Value>,
+    private readonly index: (value: Value) => Index = () => ({}),
+  ) {}
+
+  async get(store: Store, key: string): Promise<Row<Value> | undefined> {
+    return (await this.getMany(store, [key]))[0];
+  }
+
+  async getMany(store: Store, keys: readonly string[]): Promise<(Row<Value> | undefined)[]> {
+    const rows: (Row<Value> | undefined)[] = [];
+    for (const some of chunk(keys, PAGE_SIZE)) {
+      const documents = await store.get(this.collection, some.map(documentId));
+      rows.push(...documents.map((document) => document && this.#decode(document)));
+    }
+    return rows;
+  }
+
+  async query(store: Store, query: Query): Promise<Row<Value>[]> {
+    return (await store.query(this.collection, query)).map((document) => this.#decode(document));
+  }
+
+  /** The rows that carry any of the tags, however many tags there are. */
+  async tagged(store: Store, tags: readonly string[]): Promise<Row<Value>[]> {
+    const rows = new Map<string, Row<Value>>();
+    for (const some of chunk(unique(tags), MAX_QUERY_TAGS)) {
+      for (const row of await this.query(store, { tags: some })) rows.set(row.value.key, row);
+    }
+    return [...rows.values()];
+  }
+
+  async *pages(store: Store, query: Query = {}): AsyncGenerator<Row<Value>[]> {
+    const limit = query.limit ?? PAGE_SIZE;
+    let after: Query['after'];
+    for (;;) {
+      const documents = await store.query(this.collection, { ...query, after, limit });
+      const last = documents.at(-1);
+      if (last) yield documents.map((document) => this.#decode(document));
+      if (!last || documents.length < limit) return;
+      after = { id: last.id, at: last.at };
+    }
+  }
+
+  async all(store: Store, query: Query = {}): Promise<Value[]> {
+    const values: Value[] = [];
+    for await (const rows of this.pages(store, query)) values.push(...rows.map(({ value }) => value));
+    return values;
+  }
+
+  put(value: Value, expect: string | null | undefined): Write {
+    const { tags = [], at, expires } = this.index(value);
+    const json = JSON.stringify(value);
+    const body = json.length > COMPRESS_ABOVE_BYTES ? COMPRESSED + deflateRawSync(json).toString('base64') : json;
+    const put = { id: documentId(value.key), format: FORMAT, tags: unique(tags), at, expires, body };
+    return { collection: this.collection, put, expect: expect ?? null };
+  }
+
+  delete(key: string, expect: string): Write {
+    return { collection: this.collection, delete: documentId(key), expect };
+  }
+
+  /** Reads, changes and writes one document, again if another writer got in between. Undefined leaves it as it is. */
+  update(
+    runtime: Runtime,
+    key: string,
+    change: (value: Value | undefined) => Value | undefined,
+  ): Promise<Value | undefined> {
+    return retryOnConflict(runtime, async () => {
+      const row = await this.get(runtime.store, key);
+      const changed = change(row?.value);
+      if (changed) await runtime.store.commit([this.put(changed, row?.version)]);
+      return changed ?? row?.value;
+    });
+  }
+
+  #decode({ id, format, body, version }: StoredDocument): Row<Value> {
+    if (format > FORMAT) {
+      throw new NewerFormat(
+        `The store's ${this.collection}/${id} has format ${format}, and this release reads up to ${FORMAT}. It was left as it is: upgrade Holdfast.`,
+      );
+    }
+    const json = body.startsWith(COMPRESSED)
+      ? inflateRawSync(Buffer.from(body.slice(COMPRESSED.length), 'base64')).toString()
+      : body;
+    return { value: this.schema.parse(JSON.parse(json)), version, bytes: body.length };
+  }
+}
+
+/** Readable in a database console, unique by its digest, and safe whatever text the key holds. */
+function documentId(key: string): string {
+  return `${key.slice(-100).replace(/[^A-Za-z0-9-]/g, '.')}~${digest(key)}`;
+}
+
+export function tag(name: string, value: string): string {
+  return `${name}:${value.length > 300 ? digest(value) : value}`;
+}
+
+export async function retryOnConflict<Result>(runtime: Runtime, attempt: () => Promise<Result>): Promise<Result> {
+  for (let attempts = 1; ; attempts++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof StoreConflict) || attempts === CONFLICT_ATTEMPTS) throw error;
+      if (attempts > 1) await runtime.clock.sleep(runtime.random() * Math.min(5 * 2 ** attempts, 500));
+    }
+  }
+}
+
+const COMMIT_WRITES = 500;
+const COMMIT_BYTES = 6 * 1_048_576;
+
+/** Splits writes into commits that leave room for a ledger and its history beside them. */
+export function intoCommits<Item>(items: readonly Item[], writeOf: (item: Item) => Write): Item[][] {
+  const commits: Item[][] = [];
+  let bytes = 0;
+  for (const item of items) {
+    const write = writeOf(item);
+    const size = 'put' in write ? Buffer.byteLength(write.put.body) + write.put.tags.join().length : 0;
+    const last = commits.at(-1);
+    if (last && last.length < COMMIT_WRITES && bytes + size <= COMMIT_BYTES) {
+      last.push(item);
+      bytes += size;
+    } else {
+      commits.push([item]);
+      bytes = size;
+    }
+  }
+  return commits;
+}

@@ -1,0 +1,48 @@
+import type { EngineSettings, Runtime } from './runtime.js';
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const DAY = 24 * 60 * MINUTE;
+
+export const DEFAULT_INTERVAL_MS = 10 * MINUTE;
+/** Longer than the 31 days for which Pub/Sub can keep a message. */
+export const TOMBSTONE_MS = 35 * DAY;
+/** How long a write with no clear outcome may still land, on an API with no etag to rule it out. */
+export const UNCLEAR_WRITE_MS = DAY;
+
+export function callDeadlineMs({ leaseMs }: EngineSettings): number {
+  return leaseMs / 3;
+}
+
+/** How long a read may trail a write. */
+export function safeMarginMs({ leaseMs }: EngineSettings): number {
+  return leaseMs / 2;
+}
+
+/** The delay before looking again at something in flight. */
+export function soonMs(attempts: number): number {
+  return Math.min(0.5 * SECOND * 2 ** attempts, 15 * SECOND);
+}
+
+/** The delay before trying again what is stuck. */
+export function laterMs(attempts: number): number {
+  return Math.min(30 * SECOND * 2 ** attempts, DEFAULT_INTERVAL_MS);
+}
+
+export function earliest(...times: (number | undefined)[]): number | undefined {
+  const known = times.filter((time) => time !== undefined);
+  return known.length === 0 ? undefined : Math.min(...known);
+}
+
+export function rfc3339(time: number): string {
+  return new Date(time).toISOString();
+}
+
+/** A version 4 UUID from the runtime's randomness, so that a simulation replays it. */
+export function newId({ random }: Pick<Runtime, 'random'>): string {
+  const hex = (digits: number): string =>
+    Math.floor(random() * 16 ** digits)
+      .toString(16)
+      .padStart(digits, '0');
+  return `${hex(8)}-${hex(4)}-4${hex(3)}-8${hex(3)}-${hex(6)}${hex(6)}`;
+}
