@@ -14,13 +14,15 @@ export type Happening = Omit<HistoryRecord, 'id' | 'time' | 'grant'> & { grant?:
 const RESOURCES_NAMED = 20;
 const MAX_MESSAGE_LENGTH = 2000;
 
-/** Ids rise within one call, which orders records of the same millisecond. */
+/** Ids rise within a process, which orders its records of the same millisecond. */
+let sequence = 0;
+
 function stampHistory(runtime: Runtime, happenings: readonly Happening[]): StoredHistory[] {
   if (happenings.length === 0) return [];
   const at = runtime.clock.now();
   const series = newId(runtime);
-  return happenings.map(({ grant, target, resources, message, ...rest }, index) => {
-    const id = `${series}-${String(index).padStart(5, '0')}`;
+  return happenings.map(({ grant, target, resources, message, ...rest }) => {
+    const id = `${(sequence++).toString(36).padStart(8, '0')}-${series}`;
     const record: HistoryRecord = {
       id,
       time: rfc3339(at),

@@ -1,0 +1,88 @@
+import type { JsonObject } from '../json.js';
+import type { Manifest, Metadata, Mode } from '../manifest/manifest.js';
+import { unique } from './collections.js';
+import { type Grant, targetKey } from './grant.js';
+import type { Outcome } from './outcome.js';
+import { readControl, strictest } from './records/control.js';
+import { ledgers } from './records/ledger.js';
+import type { Resource } from './records/resource.js';
+import { kindOf } from './resource-state.js';
+import type { Runtime } from './runtime.js';
+import { earliest, rfc3339 } from './timing.js';
+
+/** A resource as `get` prints it: its manifest, with upstream's status and Holdfast's own under `status.holdfast`. */
+export interface ResourceView extends Manifest {
+  metadata: Metadata & { generation: number; creationTimestamp: string; deletionTimestamp?: string | undefined };
+  status: JsonObject & { holdfast: Summary };
+}
+
+export type Summary = Pick<Outcome, 'state' | 'reason' | 'message'> & {
+  class: 'grant' | 'object' | 'pointer';
+  /** The strictest of its own, its Namespace's and the installation's. */
+  mode: Mode;
+  set?: string;
+  targets: string[];
+  /** RFC 3339. */
+  expiresAt?: string;
+  notes: string[];
+};
+
+/** How the stored spec stands. Until its targets have answered, that is: in progress. */
+export function currentOutcome({ status, generation, deleted }: Resource): Outcome {
+  if (status?.generation === generation) return status.outcome;
+  return deleted
+    ? { state: 'waiting', reason: 'Deleting', message: 'Deletion in progress' }
+    : { state: 'waiting', reason: 'Updating', message: 'Update in progress' };
+}
+
+/** Without `withLive`, no ledger is read and statuses lack the grants of others on the target. */
+export async function viewsOf(runtime: Runtime, list: readonly Resource[], withLive = true): Promise<ResourceView[]> {
+  const { mode } = await readControl(runtime);
+  const keys = withLive ? unique(list.flatMap((resource) => grantTarget(resource) ?? [])) : [];
+  const rows = await ledgers.getMany(runtime.store, keys);
+  const live = new Map(keys.map((key, index) => [key, rows[index]?.value.live]));
+  return list.map((resource) => viewOf(runtime, resource, mode, live.get(grantTarget(resource) ?? '') ?? []));
+}
+
+function grantTarget({ claims }: Resource): string | undefined {
+  const claim = claims.find(({ own, grants }) => own && grants);
+  return claim && targetKey(claim.target);
+}
+
+function viewOf(runtime: Runtime, resource: Resource, installation: Mode, live: Grant[]): ResourceView {
+  const { manifest, claims, deleted, generation, status, outputs, stamp } = resource;
+  const kind = kindOf(runtime, resource);
+  const outcome = currentOutcome(resource);
+  const upstream = kind.status({
+    ...{ manifest, outcome, outputs, live, deleting: deleted, observedGeneration: status?.generation },
+    lastTransitionTime: rfc3339(status?.generation === generation ? status.since : stamp.published),
+    applied: appliedGrants(resource),
+  });
+  const expiresAt = earliest(...claims.map((claim) => (claim.leaving ? undefined : claim.expiresAt)));
+  const holdfast: Summary = {
+    ...outcome,
+    class: kind.class,
+    mode: strictest(resource.mode, installation),
+    set: resource.set?.name,
+    targets: unique(claims.map(({ target }) => target.name)),
+    expiresAt: expiresAt === undefined ? undefined : rfc3339(expiresAt),
+    notes: unique([...resource.notes, ...claims.flatMap(({ verdict }) => verdict?.notes ?? [])]),
+  };
+  const deletionTimestamp = deleted ? rfc3339(stamp.time) : undefined;
+  const metadata = {
+    ...manifest.metadata,
+    generation,
+    creationTimestamp: rfc3339(resource.createdAt),
+    deletionTimestamp,
+  };
+  return { ...manifest, metadata, status: { ...upstream, holdfast } };
+}
+
+/** What the ledgers hold for it, including what it has withdrawn and they have yet to revoke. */
+function appliedGrants({ claims }: Resource): Grant[] {
+  const held = claims.flatMap(({ grants = [], verdict, leaving }) => {
+    const unapplied = new Set(verdict?.unapplied);
+    return verdict || leaving ? grants.map(({ grant }) => grant).filter(({ key }) => !unapplied.has(key)) : [];
+  });
+  return [...new Map(held.map((grant) => [grant.key, grant])).values()];
+}
