@@ -56,6 +56,7 @@ const schema = z.object({
     z.enum(FAMILIES, `list some of ${FAMILIES.join(', ')}, separated by commas`),
   ).default([...FAMILIES]),
   HOLDFAST_IDENTITIES: commaSeparated(identity).default([]),
+  HOLDFAST_OBSERVE_ONLY: z.enum(['true', 'false'], 'write true or false').optional(),
   HOLDFAST_LOG_LEVEL: z
     .string()
     .toUpperCase()
@@ -90,6 +91,7 @@ export function engineSettings(settings: Settings, guardrails: Guardrails): Engi
       settings.HOLDFAST_SWEEP_BUDGET ?? (deployed ? DEFAULTS.HOLDFAST_SWEEP_BUDGET : Number.MAX_SAFE_INTEGER),
     families: settings.HOLDFAST_FAMILIES,
     identities: settings.HOLDFAST_IDENTITIES,
+    observeOnly: settings.HOLDFAST_OBSERVE_ONLY === 'true',
     guardrails,
   };
 }
