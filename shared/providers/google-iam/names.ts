@@ -10,7 +10,7 @@ export interface Name<Of extends Row = Row> {
 
 export const NUMBER = /^[1-9]\d*$/;
 /** Old projects have a domain before their id. */
-const PROJECT = /^([1-9]\d*|([a-z][a-z\d.-]*:)?[a-z][a-z\d-]*)$/;
+const PROJECT = /^([1-9]\d*|([a-z\d-]+(\.[a-z\d-]+)+:)?[a-z][a-z\d-]*)$/;
 const SEGMENT = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.~+ -]{0,1023}$/u;
 
 const PATTERNS: Record<string, RegExp> = {

@@ -4,7 +4,7 @@ import { Unresolved } from '../../engine/outcome.js';
 import { digest } from '../../json.js';
 import type { Manifest } from '../../manifest/manifest.js';
 import { intervalSeconds, ownContainer } from '../config-connector.js';
-import { bindingKey, grantOf } from './grants.js';
+import { grantOf } from './grants.js';
 import { Members, sourceOf } from './members.js';
 import { type Name, parseExternal, pathOf } from './names.js';
 import { References } from './references.js';
@@ -82,19 +82,16 @@ export async function resolvePolicyClaim(
   const members = new Members(manifest, context);
   const target = await targetOf(manifest, references);
   const drafts = new Map<string, GrantDraft>();
-  const incomplete = new Set<string>();
   for (const declaration of declarations) {
     const draft = await draftOf(declaration, members);
     drafts.set(draft.slot, draft);
-    if (draft.grant instanceof Unresolved) incomplete.add(bindingKey(declaration));
   }
   const claim = {
     type: POLICY,
     slot: describeReference(manifest),
     target,
     grants: [...drafts.values()],
-    // Beside a member that has not resolved, an inherited grant may be that very member, and must not be revoked.
-    inherited: inherited.filter((grant) => !incomplete.has(bindingKey(grant))),
+    inherited,
     uses: [...new Set([...references.uses, ...members.references.uses])],
     intervalSeconds: intervalSeconds(manifest),
   };

@@ -1,0 +1,52 @@
+import { readFileSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { expect, test } from 'vitest';
+import {
+  computePartialPolicyWithMergedBindings,
+  computePartialPolicyWithRemainingBindings,
+  convertIAMPartialBindingsToIAMPolicyBindings,
+  toIAMPolicySkeleton,
+} from '../../shared/providers/google-iam/partial-policy-functions.js';
+import { hasSamples, sample } from '../support/samples.js';
+import { onProject, partialPolicy } from './manifests.js';
+
+const vectors = hasSamples
+  ? JSON.parse(readFileSync(sample('public/config-connector/merge-vectors.json'), 'utf8'))
+  : { cases: [] };
+
+const resolver = {
+  resolve: (member, memberFrom) =>
+    member ?? vectors.memberFromResolutions.find((one) => isDeepStrictEqual(one.memberFrom, memberFrom)).member,
+};
+const sorted = (bindings) => bindings.map((binding) => ({ ...binding, members: binding.members.toSorted() }));
+
+test.each(vectors.cases)("Config Connector's merge case $name", (given) => {
+  const { operation, specBindings, lastAppliedBindings, livePolicy, expected } = given;
+  const partial = {
+    ...partialPolicy('p', {}),
+    spec: { resourceRef: onProject, bindings: specBindings },
+    status: { lastAppliedBindings },
+  };
+  const live = { ...toIAMPolicySkeleton(partial), spec: { resourceRef: onProject, ...livePolicy } };
+  const before = structuredClone([partial, live]);
+  const compute =
+    operation === 'merge' ? computePartialPolicyWithMergedBindings : computePartialPolicyWithRemainingBindings;
+  expect(compute(partial, live, resolver).status).toEqual({
+    allBindings: sorted(expected.allBindings),
+    lastAppliedBindings: sorted(expected.lastAppliedBindings),
+  });
+  expect([partial, live]).toEqual(before);
+});
+
+test("the resolver is given the policy's namespace", () => {
+  const partial = partialPolicy('p', { 'roles/viewer': [{ serviceAccountRef: { name: 'ci' } }] });
+  const resolve = (_member, from, namespace) => `serviceAccount:${from.serviceAccountRef.name}@${namespace}`;
+  expect(convertIAMPartialBindingsToIAMPolicyBindings(partial, { resolve })).toEqual([
+    { role: 'roles/viewer', members: ['serviceAccount:ci@acme-prod'] },
+  ]);
+});
+
+test('the skeleton has the metadata and the target, and no bindings', () => {
+  const partial = partialPolicy('p', { 'roles/viewer': ['user:ana@example.com'] });
+  expect(toIAMPolicySkeleton(partial)).toEqual({ ...partial, kind: 'IAMPolicy', spec: { resourceRef: onProject } });
+});
