@@ -3,6 +3,11 @@ export class UserError extends Error {
   override name = 'UserError';
 }
 
+/** The store or the queue failed. The input is not at fault, so a message that meets this must be delivered again. */
+export class BackendFailure extends UserError {
+  override name = 'BackendFailure';
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

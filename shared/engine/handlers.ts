@@ -1,11 +1,10 @@
 import { z } from 'zod';
-import { UserError } from '../errors.js';
+import { BackendFailure, UserError } from '../errors.js';
 import { decodeEvent } from '../manifest/event.js';
 import { takeHint } from './audit.js';
 import { doorbell } from './doorbell.js';
 import { recordRejections, takeIn } from './intake/intake.js';
 import type { Delivery } from './queue.js';
-import { NewerFormat } from './records/table.js';
 import type { Runtime } from './runtime.js';
 import { makeDue, sweep } from './sweep.js';
 import { work } from './work.js';
@@ -17,7 +16,7 @@ export async function receiveResources(runtime: Runtime, delivery: Delivery): Pr
   try {
     await takeIn(runtime, decodeEvent(delivery, runtime.registry), delivery);
   } catch (error) {
-    if (!(error instanceof UserError) || error instanceof NewerFormat) throw error;
+    if (!(error instanceof UserError) || error instanceof BackendFailure) throw error;
     await recordRejections(runtime, [`Message ${delivery.id}: ${error.message}`]);
   }
 }

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { type ClientOptions, grpc } from 'google-gax';
-import { messageOf, UserError } from '../errors.js';
+import { BackendFailure, messageOf, UserError } from '../errors.js';
 
 export const { status: Status } = grpc;
 
@@ -81,7 +81,7 @@ export function explainGrpcError(error: unknown, service: Service, connection: C
   const fix = fixFor(statusOf(error), service, connection);
   if (fix === undefined) return error;
   const cause = messageOf(error).replace(/[.\s]*(Resolution note:\s*)?$/, '');
-  return new UserError(`Cannot use ${service.name} in ${connection.project}: ${cause}. ${fix}`, { cause: error });
+  return new BackendFailure(`Cannot use ${service.name} in ${connection.project}: ${cause}. ${fix}`, { cause: error });
 }
 
 function fixFor(status: number | undefined, service: Service, { emulator }: Connection): string | undefined {

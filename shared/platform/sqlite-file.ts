@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import Database from 'libsql';
-import { messageOf, UserError } from '../errors.js';
+import { BackendFailure, messageOf, UserError } from '../errors.js';
 
 /** "Hold" in ASCII. It tells a Holdfast store from any other SQLite file. */
 const APPLICATION_ID = 0x486f6c64;
@@ -90,7 +90,7 @@ async function switchToWal(database: Database.Database): Promise<void> {
 }
 
 function notAStore(path: string): UserError {
-  return new UserError(
+  return new BackendFailure(
     `${path} is not a Holdfast store, and was left as it is. Set HOLDFAST_STATE to the store's file, or to a new path.`,
   );
 }
@@ -106,5 +106,5 @@ export function explainSqliteError(error: unknown, path: string): UserError {
   let fix = 'Check that HOLDFAST_STATE names a file that you may write, on a disk with room.';
   if (code.startsWith('SQLITE_BUSY')) fix = 'Another process keeps it locked: let that one finish, and try again.';
   if (code.startsWith('SQLITE_CORRUPT')) fix = 'Restore the file from a backup.';
-  return new UserError(`Cannot use the store ${path}: ${messageOf(error)}. ${fix}`, { cause: error });
+  return new BackendFailure(`Cannot use the store ${path}: ${messageOf(error)}. ${fix}`, { cause: error });
 }

@@ -3,9 +3,11 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { GrpcClient, grpc } from 'google-gax';
 import { expect, onTestFinished, test } from 'vitest';
+import { receiveResources } from '../../shared/engine/handlers.js';
 import { StoreConflict, type Write } from '../../shared/engine/store.js';
 import { UserError } from '../../shared/errors.js';
 import { FirestoreStore } from '../../shared/platform/firestore-store.js';
+import { createHarness } from '../support/harness.js';
 
 // The failures that the emulator cannot produce, from a gRPC server with Firestore's own service definition.
 
@@ -67,4 +69,15 @@ test('a denied read names the role, and never passes for an absent document', as
     batchGetDocuments: (call) => call.emit('error', failure(grpc.status.PERMISSION_DENIED)),
   });
   await expect(store.get('heads', ['a'])).rejects.toThrow('roles/datastore.viewer');
+});
+
+test('an event that meets an outage is asked for again, and not recorded as a bad message', async () => {
+  const store = await storeOn({
+    batchGetDocuments: (call) => call.emit('error', failure(grpc.status.DEADLINE_EXCEEDED)),
+    commit: (_call, done) => done(null, { writeResults: [{ updateTime: { seconds: 1 } }] }),
+  });
+  const data = 'apiVersion: v1\nkind: Namespace\nmetadata: {name: a}';
+  const { runtime } = createHarness();
+  const delivery = { id: '1', data, attributes: {}, publishTime: runtime.clock.now() };
+  await expect(receiveResources({ ...runtime, store }, delivery)).rejects.toThrow('DEADLINE_EXCEEDED');
 });

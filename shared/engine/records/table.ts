@@ -1,6 +1,6 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { z } from 'zod';
-import { UserError } from '../../errors.js';
+import { BackendFailure } from '../../errors.js';
 import { digest } from '../../json.js';
 import { chunk, unique } from '../collections.js';
 import type { Runtime } from '../runtime.js';
@@ -24,7 +24,7 @@ const COMPRESSED = 'deflate:';
 const PAGE_SIZE = 500;
 const CONFLICT_ATTEMPTS = 25;
 
-export class NewerFormat extends UserError {
+export class NewerFormat extends BackendFailure {
   override name = 'NewerFormat';
 }
 
