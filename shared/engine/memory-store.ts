@@ -1,14 +1,6 @@
 import { compareText, once } from './collections.js';
-import {
-  type Collection,
-  MAX_COMMIT_BYTES,
-  MAX_DOCUMENT_BYTES,
-  type Query,
-  type Store,
-  StoreConflict,
-  type StoredDocument,
-  type Write,
-} from './store.js';
+import { type Collection, type Query, type Store, StoreConflict, type StoredDocument, type Write } from './store.js';
+import { checkQuery, checkWrites, idOf } from './store-rules.js';
 
 interface Shelf {
   /** Undefined stands for a document that is known to be absent. */
@@ -38,6 +30,7 @@ export class MemoryStore implements Store {
   }
 
   async query(collection: Collection, { tags, time, after, limit }: Query): Promise<StoredDocument[]> {
+    checkQuery(collection, { tags, time });
     await this.#copy(collection, tags);
     const { documents, byTag } = this.#shelf(collection);
     const ids = tags ? new Set(tags.flatMap((tag) => [...(byTag.get(tag) ?? [])])) : documents.keys();
@@ -54,11 +47,7 @@ export class MemoryStore implements Store {
   }
 
   async commit(writes: readonly Write[]): Promise<string[]> {
-    const sizes = writes.map((write) => ('put' in write ? Buffer.byteLength(write.put.body) : 0));
-    if (sizes.some((size) => size > MAX_DOCUMENT_BYTES) || sizes.reduce((a, b) => a + b, 0) > MAX_COMMIT_BYTES) {
-      throw new Error('A document or a commit is past the limit of the store');
-    }
-    const idOf = (write: Write): string => ('put' in write ? write.put.id : write.delete);
+    checkWrites(writes);
     const checked = writes.filter(({ expect }) => expect !== 'any');
     if (this.base) for (const write of checked) await this.get(write.collection, [idOf(write)]);
     for (const write of checked) {

@@ -9,6 +9,7 @@ import {
   type StoredDocument,
   type Write,
 } from '../engine/store.js';
+import { checkId, checkQuery, checkWrites } from '../engine/store-rules.js';
 import { messageOf } from '../errors.js';
 import type { JsonObject } from '../json.js';
 import { toWireQuery, toWireWrite, wireDocument, wireVersions } from './firestore-wire.js';
@@ -24,7 +25,6 @@ import {
   TRANSIENT,
   withRetries,
 } from './grpc.js';
-import { checkId, checkQuery, checkWrites } from './store-rules.js';
 
 const FIRESTORE: Service = {
   name: 'Firestore',

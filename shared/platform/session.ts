@@ -8,8 +8,8 @@ import { FAMILIES } from './functions.js';
 import type { Connection } from './grpc.js';
 import { InProcessQueue } from './in-process-queue.js';
 import { jsonLog } from './log.js';
+import { readOnlyStore } from './read-only-store.js';
 import { readSettings, type Settings, type Variables } from './settings.js';
-import { readOnlyStore } from './store-rules.js';
 
 /** One command's hold on an installation, embedded or deployed. */
 export interface Session {

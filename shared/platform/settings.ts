@@ -87,8 +87,7 @@ export function engineSettings(settings: Settings, guardrails: Guardrails): Engi
     leaseMs: settings.HOLDFAST_LEASE_SECONDS * 1000,
     historyMs: settings.HOLDFAST_HISTORY_DAYS * DAY_MS,
     gatherMs: deployed ? DEPLOYED_GATHER_MS : 0,
-    sweepBudget:
-      settings.HOLDFAST_SWEEP_BUDGET ?? (deployed ? DEFAULTS.HOLDFAST_SWEEP_BUDGET : Number.MAX_SAFE_INTEGER),
+    sweepBudget: settings.HOLDFAST_SWEEP_BUDGET ?? (deployed ? DEFAULTS.HOLDFAST_SWEEP_BUDGET : Infinity),
     families: settings.HOLDFAST_FAMILIES,
     identities: settings.HOLDFAST_IDENTITIES,
     observeOnly: settings.HOLDFAST_OBSERVE_ONLY === 'true',

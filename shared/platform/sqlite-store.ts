@@ -8,8 +8,8 @@ import {
   type StoredDocument,
   type Write,
 } from '../engine/store.js';
+import { checkId, checkQuery, checkWrites, idOf } from '../engine/store-rules.js';
 import { explainSqliteError, openSqliteFile } from './sqlite-file.js';
-import { checkId, checkQuery, checkWrites, idOf } from './store-rules.js';
 
 type Parameter = string | number | null;
 type Row = [

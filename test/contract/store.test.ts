@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import { MemoryStore } from '../../shared/engine/memory-store.js';
 import {
   type Collection,
   type Document,
@@ -16,6 +17,8 @@ import { emulatedProject, hasEmulators } from '../support/emulators.js';
 import { emptyFolder } from '../support/folders.js';
 
 const stores = [
+  { name: 'memory', open: async () => new MemoryStore() },
+  { name: 'copy-on-read memory', open: async () => new MemoryStore(new MemoryStore()) },
   { name: 'SQLite', open: () => SqliteStore.open(join(emptyFolder(), 'state.db')) },
   {
     name: 'Firestore',

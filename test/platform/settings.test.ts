@@ -21,7 +21,7 @@ test('a deployment gathers edits and keeps to a sweep budget', () => {
 });
 
 test('an embedded run gathers nothing, and has a sweep budget only if one is set', () => {
-  expect(engine({})).toMatchObject({ gatherMs: 0, sweepBudget: Number.MAX_SAFE_INTEGER });
+  expect(engine({})).toMatchObject({ gatherMs: 0, sweepBudget: Infinity });
   expect(engine({ HOLDFAST_SWEEP_BUDGET: '7' }).sweepBudget).toBe(7);
 });
 

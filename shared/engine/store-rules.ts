@@ -6,11 +6,10 @@ import {
   MAX_DOCUMENT_BYTES,
   MAX_QUERY_TAGS,
   type Query,
-  type Store,
   type Write,
-} from '../engine/store.js';
+} from './store.js';
 
-// What live Firestore refuses and its emulator lets through. Both stores check it, so that tests meet the same walls.
+// What live Firestore refuses and its emulator lets through. Every store checks it, so that tests meet the same walls.
 
 const ID = /^(?!\.\.?$|__.*__$)[A-Za-z0-9_.~-]{1,300}$/;
 /** Covers the document's path, its field names and its numbers. */
@@ -55,18 +54,4 @@ export function checkWrites(writes: readonly Write[]): void {
 
 function sizeOf({ id, tags, body }: Document): number {
   return [id, body, ...tags].reduce((sum, text) => sum + Buffer.byteLength(text) + 1, DOCUMENT_OVERHEAD_BYTES);
-}
-
-/** For commands that promise to change nothing. */
-export function readOnlyStore(store: Store): Store {
-  const refuse = async (): Promise<never> => {
-    throw new Error('The store was opened for reading only');
-  };
-  return {
-    get: (collection, ids) => store.get(collection, ids),
-    query: (collection, query) => store.query(collection, query),
-    commit: refuse,
-    purge: refuse,
-    close: () => store.close(),
-  };
 }
