@@ -64,7 +64,11 @@ export async function recordRejections(runtime: Runtime, problems: readonly stri
   }
 }
 
-function stampOf({ clock }: Runtime, event: ResourceEvent, { id, publishTime }: Delivery): Stamp {
+export function stampOf(
+  { clock }: Runtime,
+  event: ResourceEvent,
+  { id, publishTime }: Pick<Delivery, 'id' | 'publishTime'>,
+): Stamp {
   const time = event.time ?? publishTime;
   if (time > clock.now() + MAX_AHEAD_MS) {
     throw new UserError(
@@ -79,7 +83,7 @@ function stampOf({ clock }: Runtime, event: ResourceEvent, { id, publishTime }: 
   return { time, published: publishTime, id };
 }
 
-function arrivalsOf(
+export function arrivalsOf(
   { registry, settings, clock }: Runtime,
   event: ResourceEvent,
   origin: Pick<Arrival, 'stamp' | 'request'>,

@@ -37,6 +37,7 @@ export async function setbackOf(pass: Pass, error: CloudError, uses: readonly st
 }
 
 export function failedOutcome({ error, passing }: Setback, leaving: boolean): Outcome {
+  if (passing && !isTransient(error)) return { state: 'waiting', reason: 'DependencyNotReady', message: error.message };
   return {
     state: passing ? 'waiting' : 'stuck',
     reason: leaving ? 'DeleteFailed' : 'UpdateFailed',

@@ -1,0 +1,148 @@
+import { targetKey } from '../engine/grant.js';
+import { commitWithHistory, type Happening } from '../engine/history.js';
+import { type Control, controls, DEFAULT_CONTROL, readControl } from '../engine/records/control.js';
+import { retryOnConflict } from '../engine/records/table.js';
+import type { Runtime } from '../engine/runtime.js';
+import { UserError } from '../errors.js';
+import type { Guard, Mode } from '../manifest/manifest.js';
+import { asDeployed, type Installation } from './installation.js';
+import type { Changes } from './results.js';
+import { requestChecks, type SyncReport, sync } from './sync.js';
+import type { WaitOptions } from './wait.js';
+import { type Explanation, explainPrincipal } from './why.js';
+
+interface Operator extends WaitOptions {
+  actor?: string | undefined;
+}
+
+/** The installation's mode as it is in force. */
+export async function currentMode(installation: Installation): Promise<Mode> {
+  return (await readControl(await asDeployed(installation))).mode;
+}
+
+export interface ModeReport extends Changes {
+  previous: Mode;
+  /** Stricter than was asked for where the installation is observe-only. */
+  mode: Mode;
+}
+
+/** Every pass obeys the new mode from its next write on. An embedded store is brought in line before this returns. */
+export async function setMode(installation: Installation, mode: Mode, options: Operator): Promise<ModeReport> {
+  const { runtime, embedded } = installation;
+  const before = await changeControl(runtime, options.actor, (control) =>
+    control.mode === mode
+      ? undefined
+      : [
+          { ...control, mode },
+          { action: 'mode', message: `From ${control.mode} to ${mode}` },
+        ],
+  );
+  if (!embedded) await requestChecks(runtime);
+  const { changes, moreChanges } = embedded ? await sync(installation, options) : { changes: [], moreChanges: false };
+  return { previous: before.mode, mode: await currentMode(installation), changes, moreChanges };
+}
+
+export interface BlockReport extends Changes, Pick<SyncReport, 'timedOut' | 'unchecked'> {
+  /** None of its declared grants is known to remain. */
+  succeeded: boolean;
+  /** Declared grants that a mode, a guard or a failure has left in place, or that could not be checked. */
+  remaining: Explanation[];
+  /** Grants that no manifest declares. A block leaves them. */
+  undeclared: Explanation[];
+}
+
+/** Revokes a member's declared grants everywhere, and keeps them revoked whatever the manifests say. */
+export async function block(
+  installation: Installation,
+  member: string,
+  options: Operator & { reason: string; confirm?: Guard[] | undefined },
+): Promise<BlockReport> {
+  const { runtime } = installation;
+  const { reason, actor, confirm } = options;
+  const principal = principalOf(runtime, member);
+  await changeControl(runtime, actor, (control) => {
+    const others = control.blocks.filter((each) => each.principal !== principal);
+    const blocks = [...others, { principal, member, reason, actor, confirm, since: runtime.clock.now() }];
+    return [
+      { ...control, blocks },
+      { action: 'blocked', grant: everyGrant(member, principal), message: reason },
+    ];
+  });
+  const { changes, moreChanges, timedOut, unchecked } = await recheck(installation, principal, options);
+  const left = await explainPrincipal(runtime, principal);
+  const remaining = left.filter(
+    ({ managed, inPlace, declaredBy, obstacle }) => managed || (declaredBy.length > 0 && (inPlace || obstacle)),
+  );
+  const undeclared = left.filter((each) => each.inPlace && !remaining.includes(each));
+  const isInForce = (await currentMode(installation)) === 'enforce';
+  return {
+    changes,
+    moreChanges,
+    timedOut,
+    unchecked,
+    remaining,
+    undeclared,
+    succeeded: isInForce && remaining.length === 0,
+  };
+}
+
+export interface UnblockReport extends Changes, Pick<SyncReport, 'timedOut'> {
+  wasBlocked: boolean;
+}
+
+export async function unblock(installation: Installation, member: string, options: Operator): Promise<UnblockReport> {
+  const { runtime } = installation;
+  const principal = principalOf(runtime, member);
+  const isBlocked = ({ blocks }: Control): boolean => blocks.some((each) => each.principal === principal);
+  const before = await changeControl(runtime, options.actor, (control) => {
+    const blocks = control.blocks.filter((each) => each.principal !== principal);
+    return isBlocked(control)
+      ? [
+          { ...control, blocks },
+          { action: 'unblocked', grant: everyGrant(member, principal) },
+        ]
+      : undefined;
+  });
+  if (!isBlocked(before)) return { wasBlocked: false, timedOut: false, changes: [], moreChanges: false };
+  const { changes, moreChanges, timedOut } = await recheck(installation, principal, options);
+  return { wasBlocked: true, changes, moreChanges, timedOut };
+}
+
+/** The member's known targets go first. The others are checked too, for grants that were made since their last check. */
+async function recheck(installation: Installation, principal: string, options: WaitOptions): Promise<SyncReport> {
+  const known = await explainPrincipal(installation.runtime, principal);
+  return sync(installation, options, [...new Set(known.map(({ target }) => targetKey(target)))]);
+}
+
+export function principalOf({ registry }: Runtime, member: string): string {
+  const principal = registry.principal(member);
+  if (principal !== undefined) return principal;
+  throw new UserError(
+    `"${member}" is not a member. Give a Google member with its prefix, such as user:ana@example.com, or the ARN of an AWS user, role or group.`,
+  );
+}
+
+function everyGrant(member: string, principal: string): Happening['grant'] {
+  return { key: '', role: '*', member, principal };
+}
+
+/** Returns the control as it was before. */
+function changeControl(
+  runtime: Runtime,
+  actor: string | undefined,
+  change: (control: Control) => [Control, Pick<Happening, 'action' | 'grant' | 'message'>] | undefined,
+): Promise<Control> {
+  return retryOnConflict(runtime, async () => {
+    const row = await controls.get(runtime.store, DEFAULT_CONTROL.key);
+    const before = row?.value ?? DEFAULT_CONTROL;
+    const [after, happening] = change(before) ?? [];
+    if (after && happening) {
+      await commitWithHistory(
+        runtime,
+        [controls.put(after, row?.version)],
+        [{ ...happening, cause: 'operator', actor, resources: [] }],
+      );
+    }
+    return before;
+  });
+}

@@ -1,0 +1,44 @@
+import { CloudError, type ExportOptions } from '../engine/cloud.js';
+import { callCloud } from '../engine/cloud-call.js';
+import { unique } from '../engine/collections.js';
+import { storedAlias } from '../engine/records/alias.js';
+import type { Runtime } from '../engine/runtime.js';
+import type { Manifest } from '../manifest/manifest.js';
+
+export interface ExportReport {
+  manifests: Manifest[];
+  /** What was left out, and why. */
+  notes: string[];
+  /** Targets that could not be read. With any, the manifests are incomplete. */
+  problems: string[];
+}
+
+/** Manifests for the live grants on these targets, read with the caller's own credentials. */
+export async function exportTargets(
+  runtime: Runtime,
+  targets: readonly string[],
+  options: ExportOptions,
+): Promise<ExportReport> {
+  const report: ExportReport = { manifests: [], notes: [], problems: [] };
+  const families = runtime.registry.families.filter(({ name }) => runtime.settings.families.includes(name));
+  for (const target of unique(targets)) {
+    let isKnown = false;
+    for (const family of families) {
+      if ((await family.targetNames(target, storedAlias(runtime.store))).length === 0) continue;
+      const cloud = await runtime.cloud(family.name);
+      const result = await callCloud(runtime, (call) => cloud.export(target, options, call));
+      isKnown ||= result !== undefined;
+      if (result instanceof CloudError) report.problems.push(`${target} (${family.name}): ${result.message}`);
+      else if (result) {
+        report.manifests.push(...result.manifests);
+        report.notes.push(...result.notes);
+      }
+    }
+    if (!isKnown) {
+      report.problems.push(
+        `"${target}" is not a target. Give a resource name such as projects/acme-prod or folders/1001, or the ARN of an AWS user, role or group.`,
+      );
+    }
+  }
+  return report;
+}

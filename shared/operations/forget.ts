@@ -1,0 +1,126 @@
+import { reviseHeads, spreadChanges } from '../engine/bind/bind.js';
+import { wakeDeletions } from '../engine/bind/users.js';
+import { groupBy } from '../engine/collections.js';
+import { ringFamilies, ringTargets } from '../engine/doorbell.js';
+import { describeGrant, type Target, targetKey } from '../engine/grant.js';
+import { commitWithHistory } from '../engine/history.js';
+import { loadClaimants } from '../engine/pass/claimants.js';
+import { type Ledger, ledgers } from '../engine/records/ledger.js';
+import { type Claim, nameOf, RESOURCE_TAGS, type Resource, resources, usesOf } from '../engine/records/resource.js';
+import { retryOnConflict } from '../engine/records/table.js';
+import { updateResources } from '../engine/resource-state.js';
+import type { Runtime } from '../engine/runtime.js';
+import { newId } from '../engine/timing.js';
+import { UserError } from '../errors.js';
+import { describeIdentity, type Identity, identityOf, resourceKey } from '../manifest/manifest.js';
+import type { Installation } from './installation.js';
+
+export interface ForgetReport {
+  forgotten: Identity[];
+  /** What stays in the cloud with nothing answering for it any more. An object has no `grant`. */
+  left: { target: string; grant?: string | undefined }[];
+}
+
+/** Drops resources, their claims and what the ledgers hold for them alone. No cloud is read or written for them. */
+export async function forget(
+  installation: Installation,
+  which: { identity: Identity } | { set: string },
+  { actor }: { actor?: string | undefined },
+): Promise<ForgetReport> {
+  const { runtime } = installation;
+  const chosen = await select(runtime, which);
+  const keys = chosen.map(({ key }) => key);
+  const now = runtime.clock.now();
+  const request = { batch: `forget-${newId(runtime)}`, actor };
+  const leaving = { request, time: now, abandon: true, final: true };
+
+  // First every claim turns into an abandonment, so that no pass revokes anything even if this process dies here.
+  const ended = await updateResources(runtime, keys, (stored) => {
+    if (!stored || stored.goneAt !== undefined) return undefined;
+    const time = Math.max(now, stored.stamp.time);
+    return {
+      ...{ ...stored, request, deleted: true, deletedAt: time, stamp: { time, published: now, id: request.batch } },
+      ...{ open: undefined, ending: undefined, refused: undefined, gated: undefined, problems: [], flights: [] },
+      claims: stored.claims.map((claim) => ({ ...claim, id: newId(runtime), leaving })),
+    };
+  });
+
+  const left: ForgetReport['left'] = [];
+  const claims = ended.flatMap(({ family, claims: own }) => own.map((claim) => ({ family, claim })));
+  for (const [first] of groupBy(claims, ({ claim }) => targetKey(claim.target)).values()) {
+    if (first?.family) left.push(...(await release(runtime, first.family, first.claim.target, request)));
+  }
+  const message = 'Dropped from the store; the cloud was left as it is';
+  for (const resource of ended) {
+    await commitWithHistory(
+      runtime,
+      [],
+      [{ action: 'forgotten', cause: 'operator', resources: [nameOf(resource)], actor, message }],
+    );
+  }
+  const woken = await wakeDeletions(
+    runtime,
+    claims.flatMap(({ claim }) => usesOf(claim)),
+  );
+  await ringFamilies(runtime, [...woken, ...(await spreadChanges(runtime))]);
+  return { forgotten: ended.map(({ manifest }) => identityOf(manifest)), left };
+}
+
+async function select({ store }: Runtime, which: { identity: Identity } | { set: string }): Promise<Resource[]> {
+  if ('set' in which) {
+    const members = await resources.all(store, { tags: [RESOURCE_TAGS.set(which.set)] });
+    if (members.length > 0) return members;
+    throw new UserError(`The set "${which.set}" holds no resources. holdfast get shows each resource's set.`);
+  }
+  const stored = (await resources.get(store, resourceKey(which.identity)))?.value;
+  if (stored && stored.goneAt === undefined) return [stored];
+  throw new UserError(
+    `${describeIdentity(which.identity)} is not stored. Check its name and namespace with holdfast get.`,
+  );
+}
+
+/** Takes the forgotten claims off one target. Writing the ledger ends any pass that holds its lease. */
+async function release(
+  runtime: Runtime,
+  family: string,
+  target: Target,
+  { batch }: { batch: string },
+): Promise<ForgetReport['left']> {
+  const key = targetKey(target);
+  const isForgotten = ({ leaving, target: own }: Claim): boolean =>
+    leaving?.request.batch === batch && targetKey(own) === key;
+  const left = await retryOnConflict(runtime, async () => {
+    const { writes } = await reviseHeads(runtime, family, [target]);
+    const row = await ledgers.get(runtime.store, key);
+    const claimants = await loadClaimants(runtime, key, 'enforce');
+    const others = claimants.filter(({ claim }) => !isForgotten(claim)).map(({ claim }) => claim);
+    if (!row) {
+      await runtime.store.commit(writes);
+      return [];
+    }
+    const going = claimants.filter(({ claim }) => isForgotten(claim)).map(({ claim }) => claim);
+    const ledger = without(row.value, going, others);
+    await runtime.store.commit([...writes, ledgers.put(ledger, row.version)]);
+    const dropped = row.value.entries.filter((entry) => !ledger.entries.includes(entry) && entry.state !== 'revoked');
+    const object = row.value.object && !ledger.object ? [{ target: target.name }] : [];
+    return [...dropped.map(({ grant }) => ({ target: target.name, grant: describeGrant(grant) })), ...object];
+  });
+  const holders = await resources.tagged(runtime.store, [RESOURCE_TAGS.claims(key)]);
+  const keys = holders.filter(({ value }) => value.claims.some(isForgotten)).map(({ value }) => value.key);
+  await updateResources(
+    runtime,
+    keys,
+    (stored) => stored && { ...stored, claims: stored.claims.filter((claim) => !isForgotten(claim)) },
+  );
+  await ringTargets(runtime, [{ key, family }]);
+  return left;
+}
+
+function without(ledger: Ledger, going: readonly Claim[], others: readonly Claim[]): Ledger {
+  if (others.length === 0)
+    return { ...ledger, entries: [], refusals: [], object: undefined, operation: undefined, lease: undefined };
+  const keysOf = (claims: readonly Claim[]): Set<string> =>
+    new Set(claims.flatMap(({ grants = [] }) => grants.map(({ grant }) => grant.key)));
+  const [dropped, kept] = [keysOf(going), keysOf(others)];
+  return { ...ledger, entries: ledger.entries.filter(({ grant: { key } }) => !dropped.has(key) || kept.has(key)) };
+}

@@ -1,0 +1,78 @@
+import { compareText, groupBy, unique } from '../engine/collections.js';
+import { describeGrant } from '../engine/grant.js';
+import type { ClaimDraft, Reference, ResolveContext } from '../engine/kind.js';
+import { Unresolved } from '../engine/outcome.js';
+import type { Registry } from '../engine/registry.js';
+import type { Guardrails } from '../engine/runtime.js';
+import { describeIdentity, type Identity, identityOf, type Manifest, resourceKey } from '../manifest/manifest.js';
+
+export interface Inspection {
+  manifest: Manifest;
+  severity: 'error' | 'warning';
+  message: string;
+}
+
+const UNKNOWN = new Unresolved('idle', 'DependencyNotReady', 'It takes the cloud to know');
+
+/** What can be told with no network and no state: references that these manifests do not meet, and guardrails. */
+export async function inspect(
+  manifests: readonly Manifest[],
+  registry: Registry,
+  guardrails: Guardrails,
+): Promise<Inspection[]> {
+  const context = contextOf(manifests, registry);
+  const found: Inspection[] = [];
+  for (const manifest of manifests) {
+    const { claims = [], notes = [] } = (await registry.find(identityOf(manifest))?.resolve?.(manifest, context)) ?? {};
+    const parts = claims.flatMap(({ target, spec, grants = [] }) => [
+      target,
+      spec,
+      ...grants.map(({ grant }) => grant),
+    ]);
+    const unmet = parts.flatMap((part) => (part instanceof Unresolved && part.state === 'stuck' ? [part.message] : []));
+    const forbidden = claims.flatMap((claim) => violations(claim, manifest.metadata.namespace, guardrails));
+    for (const message of unique([...unmet, ...notes])) found.push({ manifest, severity: 'warning', message });
+    for (const message of unique(forbidden)) found.push({ manifest, severity: 'error', message });
+  }
+  return found;
+}
+
+function violations(claim: ClaimDraft, namespace: string | undefined, guardrails: Guardrails): string[] {
+  const target = claim.target instanceof Unresolved ? undefined : claim.target;
+  const onTarget = target && guardrails.forbids({ namespace, target });
+  if (onTarget) return [`${target.name} is forbidden: ${onTarget}`];
+  return (claim.grants ?? []).flatMap(({ grant }) => {
+    if (grant instanceof Unresolved) return [];
+    const rule = guardrails.forbids({ namespace, target, grant });
+    return rule ? [`${describeGrant(grant)} is forbidden: ${rule}`] : [];
+  });
+}
+
+function contextOf(manifests: readonly Manifest[], registry: Registry): ResolveContext {
+  const references = manifests.map((manifest): [string, Reference] => {
+    const identity = identityOf(manifest);
+    const state = registry.find(identity)?.class === 'pointer' ? 'ready' : 'idle';
+    return [resourceKey(identity), { manifest, deleting: false, state, targets: [] }];
+  });
+  references.sort(([a], [b]) => compareText(a, b));
+  const byKey = new Map(references);
+  const byKind = groupBy(references, ([key]) => key.split('/', 2).join('/'));
+  // Its kind's schema checked the spec, and the caller names that kind.
+  const find = <Spec>(identity: Identity): Reference<Spec> | undefined =>
+    byKey.get(resourceKey(identity)) as Reference<Spec> | undefined;
+  return {
+    get: async (identity) => find(identity),
+    async need<Spec>(identity: Identity) {
+      const reference = find<Spec>(identity);
+      if (reference) return reference.state === 'ready' ? reference : UNKNOWN;
+      const message = `reference ${describeIdentity(identity)} is not in these files. Add it, unless it has been applied already`;
+      return new Unresolved('stuck', 'DependencyNotFound', message);
+    },
+    list: async <Spec>(group: string, kind: string) =>
+      (byKind.get(`${group}/${kind}`) ?? []).map(([, each]) => each as Reference<Spec>),
+    alias: async () => UNKNOWN,
+    lookUp: async () => UNKNOWN,
+    mayWrite: false,
+    memo: undefined,
+  };
+}

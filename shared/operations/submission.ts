@@ -1,0 +1,85 @@
+import { admitDelete, admitSpec, belongsToSet, sameManifest } from '../engine/intake/admit.js';
+import { arrivalsOf, stampOf } from '../engine/intake/intake.js';
+import type { Message } from '../engine/queue.js';
+import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
+import type { Runtime } from '../engine/runtime.js';
+import { newId } from '../engine/timing.js';
+import { encodeBatch } from '../manifest/event.js';
+import { type EventOptions, identityOf, type Manifest, type ResourceEvent, resourceKey } from '../manifest/manifest.js';
+import { type ResourceResult, resultOf } from './results.js';
+
+/** What `apply`, `delete` and `plan` are asked to do. */
+export interface Submission extends Omit<EventOptions, 'batch'> {
+  type: 'update' | 'delete';
+  manifests: Manifest[];
+}
+
+/** A submission as one batch, checked against what is stored. */
+export interface Prepared {
+  batch: string;
+  messages: Message[];
+  /** What intake would refuse. With any of these, nothing is sent. */
+  problems: string[];
+  /** What was stored under each key before. */
+  before: Map<string, Resource | undefined>;
+  isNewSet: boolean;
+}
+
+export async function prepare(runtime: Runtime, submission: Submission): Promise<Prepared> {
+  const { store, clock, registry } = runtime;
+  const { type, manifests, ...options } = submission;
+  const batch = newId(runtime);
+  const event: ResourceEvent = { ...options, type, resources: manifests, invalid: [], warnings: [] };
+  const stamp = stampOf(runtime, event, { id: batch, publishTime: clock.now() + 1 });
+  const { arrivals, problems } = arrivalsOf(runtime, event, { stamp, request: { batch } });
+  const keys = [...arrivals.keys()];
+  const rows = await resources.getMany(store, keys);
+  const before = new Map(keys.map((key, index) => [key, rows[index]?.value]));
+
+  for (const [key, arrival] of arrivals) {
+    const stored = before.get(key);
+    if (!stored || stored.deleted) continue;
+    const { problem } = (type === 'delete' ? admitDelete : admitSpec)(stored, arrival);
+    const isOutsideEdit =
+      type === 'update' && !options.set && !options.takeOver && !sameManifest(stored.manifest, arrival.manifest);
+    if (problem) problems.push(problem);
+    else if (isOutsideEdit && stored.set) problems.push(belongsToSet(stored, stored.set.name));
+  }
+
+  // Pointers go first, so that a Namespace's mode is stored before anything that it governs.
+  const isPointer = (manifest: Manifest): number => Number(registry.find(identityOf(manifest))?.class === 'pointer');
+  const ordered = [...manifests].sort((a, b) => (type === 'update' ? 1 : -1) * (isPointer(b) - isPointer(a)));
+  const tags = options.set === undefined ? undefined : [RESOURCE_TAGS.set(options.set)];
+  const isNewSet = tags !== undefined && (await store.query('resources', { tags, limit: 1 })).length === 0;
+  return { batch, problems, before, isNewSet, messages: encodeBatch(type, ordered, { ...options, batchId: batch }) };
+}
+
+/** The resources whose last event was this batch's, pruned ones included. */
+export async function membersOf({ store }: Runtime, { batch }: Prepared): Promise<Resource[]> {
+  return (await resources.tagged(store, [RESOURCE_TAGS.batch(batch)])).map(({ value }) => value);
+}
+
+/** One result for each manifest, in the order given, and then for each resource that was pruned. */
+export async function resultsOf(
+  runtime: Runtime,
+  { type, manifests }: Submission,
+  { before }: Prepared,
+  members: readonly Resource[],
+): Promise<ResourceResult[]> {
+  const byKey = new Map(members.map((member) => [member.key, member]));
+  const others = await resources.getMany(
+    runtime.store,
+    [...before.keys()].filter((key) => !byKey.has(key)),
+  );
+  const newer = new Map(others.flatMap((row) => (row ? [[row.value.key, row.value] as const] : [])));
+  const own = manifests.flatMap((manifest) => {
+    const key = resourceKey(identityOf(manifest));
+    const [member, earlier, other] = [byKey.get(key), before.get(key), newer.get(key)];
+    if (!member) return other ? [resultOf(other, 'superseded')] : [];
+    if (type === 'delete') return [resultOf(member, earlier && earlier.goneAt === undefined ? 'deleted' : 'absent')];
+    if (member.deleted) return [resultOf(member, 'superseded')];
+    if (!earlier || earlier.deleted) return [resultOf(member, 'created')];
+    return [resultOf(member, earlier.generation === member.generation ? 'unchanged' : 'configured')];
+  });
+  return [...own, ...members.filter(({ key }) => !before.has(key)).map((member) => resultOf(member, 'pruned'))];
+}

@@ -1,0 +1,67 @@
+import { ringTargets } from '../engine/doorbell.js';
+import { TOPICS } from '../engine/queue.js';
+import { type Head, heads } from '../engine/records/head.js';
+import { RESOURCE_TAGS, resources } from '../engine/records/resource.js';
+import type { Runtime } from '../engine/runtime.js';
+import { makeDue } from '../engine/sweep.js';
+import type { Installation } from './installation.js';
+import { type Changes, changesSince, hasFailed, type ResourceResult, resultOf } from './results.js';
+import { type Progress, resourceWatch, type WaitOptions, waitUntil } from './wait.js';
+
+export interface SyncReport extends Changes {
+  /** Every target was checked, and no resource is stuck or still waiting. */
+  succeeded: boolean;
+  timedOut: boolean;
+  targets: number;
+  /** Targets whose check had not finished when time ran out. */
+  unchecked: number;
+  /** The resources that are not ready. */
+  resources: ResourceResult[];
+}
+
+/** Checks every target now, and repairs. Those in `first` do not wait for the sweep's budget. */
+export async function sync(
+  installation: Installation,
+  options: WaitOptions,
+  first: readonly string[] = [],
+): Promise<SyncReport> {
+  const { runtime } = installation;
+  const began = runtime.clock.now();
+  const before = await heads.all(runtime.store);
+  if (first.length > 0) {
+    await makeDue(runtime, first);
+    await ringTargets(
+      runtime,
+      before.filter(({ key }) => first.includes(key)),
+    );
+  }
+  await requestChecks(runtime);
+
+  let unchecked = before;
+  const watch = resourceWatch(runtime, () => resources.all(runtime.store, { tags: [RESOURCE_TAGS.present] }));
+  const finished = await waitUntil(installation, options, async (): Promise<Progress | undefined> => {
+    unchecked = await stillUnchecked(runtime, unchecked);
+    if (unchecked.length === 0) return watch.check();
+    return { done: before.length - unchecked.length, total: before.length, unit: 'targets' };
+  });
+  const all = finished ? watch.all() : await resources.all(runtime.store, { tags: [RESOURCE_TAGS.present] });
+  const results = all.map((resource) => resultOf(resource, 'unchanged')).filter(({ state }) => state !== 'ready');
+  return {
+    ...(await changesSince(runtime, began)),
+    ...{ timedOut: !finished, targets: before.length, unchecked: unchecked.length, resources: results },
+    succeeded: finished && !results.some(hasFailed),
+  };
+}
+
+export function requestChecks({ queue }: Runtime): Promise<void> {
+  return queue.publish(TOPICS.sweep, [{ data: JSON.stringify({ all: true }) }]);
+}
+
+/** Those whose pass has not yet answered a request later than the one that was counted in `before`. */
+async function stillUnchecked({ store }: Runtime, before: readonly Head[]): Promise<Head[]> {
+  const rows = await heads.getMany(
+    store,
+    before.map(({ key }) => key),
+  );
+  return before.filter(({ asked }, index) => (rows[index]?.value.answered ?? Infinity) <= asked);
+}

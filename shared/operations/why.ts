@@ -1,0 +1,100 @@
+import { compareText, once, unique } from '../engine/collections.js';
+import { type Condition, describeGrant, type Grant, type Target, targetKey } from '../engine/grant.js';
+import { storedAlias } from '../engine/records/alias.js';
+import { readControl } from '../engine/records/control.js';
+import { type Ledger, ledgers } from '../engine/records/ledger.js';
+import { nameOf, RESOURCE_TAGS, resources } from '../engine/records/resource.js';
+import type { Runtime } from '../engine/runtime.js';
+import { rfc3339 } from '../engine/timing.js';
+import { UserError } from '../errors.js';
+
+/** One grant on a managed target, as of that target's last check. */
+export interface Explanation {
+  target: Pick<Target, 'type' | 'name'>;
+  role: string;
+  member?: string | undefined;
+  condition?: Condition | undefined;
+  inPlace: boolean;
+  /** Holdfast answers for it, and revokes it when its last declaration goes. */
+  managed: boolean;
+  /** Empty for an undeclared grant. */
+  declaredBy: string[];
+  /** Since when Holdfast has answered for it; RFC 3339. */
+  since?: string | undefined;
+  /** It was there before anything declared it. */
+  preexisting: boolean;
+  /** Who added an undeclared grant, if an audit entry said. */
+  addedBy?: string | undefined;
+  /** The reason given for blocking its member. */
+  blocked?: string | undefined;
+  /** Why it may not be as its manifests, or a block, want it. */
+  obstacle?: string | undefined;
+}
+
+/** The canonical names that a target typed by a person stands for, in any family. */
+export async function targetNamesOf({ registry, store }: Runtime, text: string): Promise<string[]> {
+  const names = await Promise.all(registry.families.map((family) => family.targetNames(text, storedAlias(store))));
+  return unique(names.flat().map((name) => name.toLowerCase()));
+}
+
+/** Explains the grants of a member, or those on a target. An AWS principal is both. */
+export async function why(runtime: Runtime, subject: string): Promise<Explanation[]> {
+  const principal = runtime.registry.principal(subject);
+  const names = await targetNamesOf(runtime, subject);
+  if (principal === undefined && names.length === 0) {
+    throw new UserError(
+      `"${subject}" is neither a member nor a target. Give a member such as user:ana@example.com, a target such as projects/acme-prod or folders/1001, or an ARN.`,
+    );
+  }
+  return explain(
+    runtime,
+    (target, grant) =>
+      names.includes(target.name.toLowerCase()) || (principal !== undefined && grant.principal === principal),
+  );
+}
+
+export function explainPrincipal(runtime: Runtime, principal: string): Promise<Explanation[]> {
+  return explain(runtime, (_target, grant) => grant.principal === principal);
+}
+
+async function explain(runtime: Runtime, matches: (target: Target, grant: Grant) => boolean): Promise<Explanation[]> {
+  const { blocks } = await readControl(runtime);
+  const found = new Map<string, Explanation>();
+  const row = (target: Target, { key, role, member, condition, principal }: Grant): Explanation =>
+    once(found, `${targetKey(target)} ${key}`, () => ({
+      ...{ target: { type: target.type, name: target.name }, role, member, condition },
+      ...{ inPlace: false, managed: false, declaredBy: [], preexisting: false },
+      blocked: blocks.find((block) => block.principal === principal)?.reason,
+    }));
+
+  const unread = new Set<string>();
+  const addLedger = ({ key, target, live, entries, addedBy, settled }: Ledger): void => {
+    if ([undefined, 'denied', 'unavailable', 'throttled'].includes(settled?.live)) unread.add(key);
+    const authors = new Map(addedBy);
+    for (const grant of live) {
+      if (matches(target, grant)) Object.assign(row(target, grant), { inPlace: true, addedBy: authors.get(grant.key) });
+    }
+    for (const { grant, since, preexisting = false, state } of entries) {
+      if (state !== 'revoked' && matches(target, grant))
+        Object.assign(row(target, grant), { managed: true, since: rfc3339(since), preexisting });
+    }
+  };
+  for await (const page of ledgers.pages(runtime.store, { limit: 50 })) for (const { value } of page) addLedger(value);
+
+  for await (const page of resources.pages(runtime.store, { tags: [RESOURCE_TAGS.present] })) {
+    for (const { value: resource } of page) {
+      for (const { target, grants = [], leaving, verdict, id } of resource.claims) {
+        for (const { grant } of grants.filter((wanted) => matches(target, wanted.grant))) {
+          const explanation = row(target, grant);
+          if (!leaving) explanation.declaredBy = unique([...explanation.declaredBy, nameOf(resource)]);
+          const outcome = verdict?.of === id ? verdict.outcome : undefined;
+          const isRead = outcome && resource.mode !== 'paused' && !unread.has(targetKey(target));
+          const isAsWanted = isRead && explanation.inPlace === !(leaving || explanation.blocked);
+          if (!isAsWanted) explanation.obstacle = outcome?.message ?? 'Its target has not been checked yet';
+        }
+      }
+    }
+  }
+  const order = ({ target, ...grant }: Explanation): string => `${target.name} ${target.type} ${describeGrant(grant)}`;
+  return [...found.values()].sort((a, b) => compareText(order(a), order(b)));
+}
