@@ -1,12 +1,13 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { messageOf } from '../shared/errors.js';
+import { registerDev } from './commands/dev.js';
 import { registerSchema } from './commands/schema.js';
 import { registerValidate } from './commands/validate.js';
 import { type Context, EXIT } from './context.js';
 import { examples } from './options.js';
 
-const COMMANDS = [registerValidate, registerSchema];
+const COMMANDS = [registerValidate, registerSchema, registerDev];
 
 const linesOf = (text: string): string[] => text.trimEnd().split('\n');
 

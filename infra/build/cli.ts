@@ -12,7 +12,7 @@ export async function buildCli(out: string): Promise<void> {
   await rm(join(out, 'chunks'), { recursive: true, force: true });
   await build({
     ...BUNDLE,
-    entryPoints: { cli: 'cli/main.ts' },
+    entryPoints: { cli: 'cli/main.ts', demo: 'infra/local/demo.ts' },
     outdir: out,
     format: 'esm',
     splitting: true,

@@ -1,0 +1,39 @@
+import type { Terminal } from '../../cli/output/terminal.js';
+import type { HistoryRecord } from '../../shared/engine/history.js';
+import { followHistory } from './follow-history.js';
+import { type LocalInstallation, type LocalOptions, startInstallation } from './installation.js';
+import { runUntilSignal } from './lifetime.js';
+
+/** Runs a local installation and prints each change, until a signal ends it. `prepare` runs before it is called ready. */
+export function runDev(
+  options: LocalOptions,
+  terminal: Terminal,
+  prepare?: (installation: LocalInstallation) => Promise<string[]>,
+): Promise<void> {
+  return runUntilSignal(async (lifetime) => {
+    if (options.emulators) terminal.note("Starting Google's emulators…");
+    const installation = await startInstallation(options, lifetime);
+    const advice = await prepare?.(installation);
+    if (!advice) for (const [name, url] of installation.urls) terminal.note(`${name} listens at ${url}`);
+    const following = followHistory(installation.runtime, lifetime.signal, (record) => {
+      terminal.print([describeChange(record)]);
+    });
+    lifetime.defer(() => following);
+    terminal.print([readyLine(installation.variables), ...(advice ?? [])]);
+  });
+}
+
+function readyLine(variables: Readonly<Record<string, string>>): string {
+  const assignments = Object.entries(variables).map(([name, value]) => `${name}=${shellQuoted(value)}`);
+  return `ready: export ${assignments.join(' ')}`;
+}
+
+export function shellQuoted(text: string): string {
+  return /^[\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+function describeChange({ time, action, cause, target, grant, actor, message }: HistoryRecord): string {
+  const what = [grant?.role, grant?.member && `for ${grant.member}`, grant && target && 'on', target?.name];
+  const why = `(${cause}${actor ? ` by ${actor}` : ''})`;
+  return [time, action, ...what, why, message].filter(Boolean).join(' ');
+}

@@ -1,0 +1,5 @@
+export type { HistoryRecord } from './engine/history.js';
+export { UserError } from './errors.js';
+export type { Guard, Manifest, Metadata } from './manifest/manifest.js';
+export * from './providers/google-iam/partial-policy-functions.js';
+export { type EventResource, type HoldfastEvent, type Published, type PublishOptions, publish } from './publisher.js';
