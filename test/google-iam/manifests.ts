@@ -37,5 +37,3 @@ export function held(sandbox, resource = PROJECT) {
     .map(({ role, member, condition }) => `${role} ${member}${condition ? ` if ${condition.title}` : ''}`)
     .sort();
 }
-
-export const writesTo = (sandbox) => sandbox.calls.filter(({ write }) => write);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Target } from '../../engine/grant.js';
-import type { KindFinding, ResolveContext } from '../../engine/kind.js';
+import type { KindFinding } from '../../engine/kind.js';
 import { Unresolved } from '../../engine/outcome.js';
 import { identityOf, type Manifest } from '../../manifest/manifest.js';
 import { configConnectorKind, intervalSeconds } from '../config-connector.js';
@@ -53,11 +53,10 @@ export async function declaredAccount(
 async function targetOf(
   manifest: Manifest<AccountSpec>,
   references: References,
-  context: ResolveContext,
+  existing: string | undefined,
 ): Promise<Target | Unresolved> {
   const account = await declaredAccount(manifest, references);
   if (account instanceof Unresolved) return account;
-  const existing = accountOutputs.safeParse((await context.get(identityOf(manifest)))?.outputs).data?.email;
   // Following a changed project would delete the account, and its keys with it.
   if (existing && existing !== account.email) {
     const fix = 'restore the project-id annotation, or delete the manifest and apply it again';
@@ -77,15 +76,17 @@ export const serviceAccountKind = configConnectorKind<AccountSpec>({
   async resolve(manifest, context) {
     const references = new References(context);
     const { resourceID: _, ...fields } = manifest.spec;
+    // Outputs are hidden while an edit is being resolved, so the memo carries the address across it.
+    const existing = accountOutputs.safeParse((await context.get(identityOf(manifest)))?.outputs ?? context.memo).data;
     const claim = {
       type: SERVICE_ACCOUNT,
       slot: accountId(manifest),
-      target: await targetOf(manifest, references, context),
+      target: await targetOf(manifest, references, existing?.email),
       spec: fields,
       uses: [...references.uses],
       intervalSeconds: intervalSeconds(manifest),
     };
-    return { claims: [claim], notes: [...references.notes] };
+    return { claims: [claim], memo: existing, notes: [...references.notes] };
   },
   statusFields: ({ outputs }) => ({ ...outputs }),
 });
