@@ -76,3 +76,21 @@ export const SAMPLE_ESTATE = {
   },
   policies: ['external-name', 'glue-policy'],
 };
+
+const objects = (path: string, tag: string, permissionsBoundary: string, roleFields: object, action: string) => {
+  const tags = [{ key: tag, value: 'blue' }];
+  return [
+    user('u', { path, tags, permissionsBoundary }),
+    role('r', { path: '/a/', tags, permissionsBoundary, ...roleFields }),
+    managed('Group', 'g', { path }),
+    policy('p', { path: '/a/', description: 'fixed', tags, document: documentFor(action) }),
+  ];
+};
+const secondRole = { description: 'second', assumeRolePolicyDocument: trustIn('lambda.amazonaws.com') };
+
+/** Successive versions of one object of each kind, which between them set, change and clear every field. */
+export const EVERY_FIELD = [
+  objects('/a/', 'team', READ_ONLY, { description: 'first', maxSessionDuration: 7200 }, 's3:Get%20*'),
+  objects('/b/', 'Team', AUDIT, secondRole, 's3:List*'),
+  objects('/b/', 'Team', '', secondRole, 's3:List*'),
+];

@@ -1,0 +1,64 @@
+import { expect, it } from 'vitest';
+import { crashAtEveryCall } from '../support/crash.js';
+import { awsHarness, EMPTY } from './estate.js';
+import { ADMIN, AUDIT, arn, attachment, pair, policy, READ_ONLY, user } from './manifests.js';
+
+const HOUR = 3_600_000;
+const BOT = 'user/bot';
+
+it('an edit cut short at any call leaks nothing and touches nothing foreign', async () => {
+  const edited = pair('a', 'bot', READ_ONLY);
+  const runs = await crashAtEveryCall({
+    async prepare() {
+      const h = awsHarness([BOT]);
+      h.aws.attach(BOT, AUDIT);
+      await h.apply(pair('a', 'bot', ADMIN));
+      return h;
+    },
+    publish: (h) => h.publish('update', edited),
+    async verify(h) {
+      await h.drain();
+      await h.delete(edited);
+      await h.advance(HOUR / 4);
+      expect(h.aws.attached(BOT)).toEqual([AUDIT]);
+    },
+  });
+  expect(runs).toBeGreaterThan(10);
+});
+
+const secret = { writeConnectionSecretToRef: { namespace: 'n', name: 's' } };
+const all = [
+  user('bot'),
+  policy('p'),
+  attachment('a', { userNameRef: { name: 'bot' }, policyArnRef: { name: 'p' } }, secret),
+];
+
+async function expectAllGone(h) {
+  await h.advance(HOUR, { until: async () => (await h.list()).length === 0 });
+  expect([h.aws.state(), h.aws.secretManager.secrets.size, await h.list()]).toEqual([EMPTY, 0, []]);
+}
+
+it('a creation cut short at any call finishes unaided, and all of it stays owned', async () => {
+  await crashAtEveryCall({
+    prepare: () => awsHarness(),
+    publish: (h) => h.publish('update', all),
+    async verify(h) {
+      await h.advance(HOUR, { until: async () => (await h.unready()).length === 0 });
+      expect(h.aws.attached(BOT)).toEqual([arn('policy/p')]);
+      await h.delete(all);
+      await expectAllGone(h);
+    },
+  });
+});
+
+it('a deletion cut short at any call finishes unaided', async () => {
+  await crashAtEveryCall({
+    async prepare() {
+      const h = awsHarness();
+      await h.apply(all);
+      return h;
+    },
+    publish: (h) => h.publish('delete', all),
+    verify: expectAllGone,
+  });
+});

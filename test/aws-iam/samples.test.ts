@@ -1,0 +1,97 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { seedExamples } from '../../infra/local/sandbox/aws/examples.js';
+import { serveSandbox } from '../../infra/local/sandbox/server.js';
+import { seededRandom } from '../support/harness.js';
+import { hasMoto, startMoto } from '../support/moto.js';
+import { hasSamples } from '../support/samples.js';
+import { awsHarness, EMPTY, stuck } from './estate.js';
+import {
+  ADMIN,
+  documentsIn,
+  EVERY_FIELD,
+  managed,
+  providerConfig,
+  SAMPLE_ESTATE,
+  upstreamSamples,
+} from './manifests.js';
+import { estateOf, observer } from './observer.js';
+
+function shuffled(items, seed) {
+  const random = seededRandom(seed);
+  return items
+    .map((item) => ({ item, rank: random() }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ item }) => item);
+}
+
+/** Seed 0 sends one batch. The others send one event for each manifest, in their own order. */
+async function liveAndDie(h, iam, seed) {
+  const batches = (order) => (seed === 0 ? [upstreamSamples()] : shuffled(upstreamSamples(), order));
+  for (const batch of batches(seed)) await h.apply(batch);
+  expect(await h.unready()).toEqual([]);
+  expect(await estateOf(iam)).toEqual(SAMPLE_ESTATE);
+  for (const batch of batches(-seed)) await h.delete(batch);
+  expect(await h.list()).toEqual([]);
+  expect(await estateOf(iam)).toEqual(EMPTY);
+}
+
+describe.skipIf(!hasSamples)("Crossplane's examples in the sandbox", () => {
+  it.each([0, 1, 2, 3, 4, 5])('become ready and delete cleanly in order %i', async (seed) => {
+    const h = awsHarness();
+    const { origin, close } = await serveSandbox(h.sandbox);
+    onTestFinished(close);
+    await liveAndDie(h, observer(origin), seed);
+  });
+
+  it('include a second Policy of the same name, which alone fails', async () => {
+    const h = awsHarness();
+    await h.apply([...documentsIn('public/crossplane'), providerConfig('example')]);
+    expect(await h.unready()).toEqual([expect.stringMatching(/^somepolicywithpath: /)]);
+  });
+});
+
+describe.skipIf(!hasMoto)('against moto', () => {
+  let moto: Awaited<ReturnType<typeof startMoto>>;
+  beforeAll(async () => {
+    moto = await startMoto();
+  });
+  afterAll(() => moto.stop());
+  const onMoto = () => awsHarness([], { environment: { fetch: undefined, variables: moto.variables } });
+
+  it.skipIf(!hasSamples).each([0, 1])("Crossplane's examples become ready and delete cleanly in order %i", (seed) =>
+    liveAndDie(onMoto(), observer(moto.origin), seed),
+  );
+
+  it('every field of every object is updated', async () => {
+    const [h, iam] = [onMoto(), observer(moto.origin)];
+    for (const manifests of EVERY_FIELD) {
+      await h.apply(manifests);
+      expect(await h.unready()).toEqual([]);
+    }
+    expect((await iam.getRole({ RoleName: 'r' })).Role).toMatchObject({
+      Description: 'second',
+      MaxSessionDuration: 7200,
+    });
+    await h.delete(EVERY_FIELD[0]);
+    expect(await estateOf(iam)).toEqual(EMPTY);
+  });
+
+  it('a group with a foreign attachment is not deleted, though moto would allow it', async () => {
+    const [h, iam] = [onMoto(), observer(moto.origin)];
+    const group = managed('Group', 'held');
+    await h.apply(group);
+    await iam.attachGroupPolicy({ GroupName: 'held', PolicyArn: ADMIN });
+    onTestFinished(() => iam.deleteGroup({ GroupName: 'held' }));
+    await h.delete(group);
+    expect(await h.outcome('held', 'Group')).toMatchObject(stuck(/AdministratorAccess/));
+  });
+});
+
+it('the example becomes ready in the seeded sandbox', async () => {
+  const h = awsHarness();
+  seedExamples(h.aws);
+  await h.apply(readFileSync(new URL('../../examples/aws-iam.yaml', import.meta.url), 'utf8'));
+  expect(await h.unready()).toEqual([]);
+  expect(h.aws.attached('user/report-builder')).toHaveLength(2);
+});
