@@ -79,8 +79,8 @@ describe('an attachment', () => {
     const accepted = { status: 200, headers: {}, body: '<AttachUserPolicyResponse/>' };
     h.sandbox.intercept = ({ write }, proceed) => (write ? accepted : proceed());
     await h.apply(pair('a', 'etl-bot', arn('policy/ReportsReads')));
-    await h.advance(HOUR / 4);
     expect(await h.outcome('a')).toMatchObject(stuck(/policy\/ReportsRead\b/));
+    await h.advance(HOUR / 4);
     expect(h.takeWrites().length).toBeLessThan(10);
   });
 
@@ -90,7 +90,7 @@ describe('an attachment', () => {
     await h.apply(read);
     expect(await h.unready()).toEqual([]);
     expect(h.takeWrites()).toHaveLength(1);
-    expect((await h.history()).map(({ action }) => action)).toEqual(['grant']);
+    expect((await h.history()).map(({ action }) => action)).toEqual(['granted']);
   });
 
   it('is found on the last of many short pages', async () => {

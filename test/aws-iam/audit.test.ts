@@ -31,7 +31,7 @@ describe.skipIf(!hasSamples)('a sample event', () => {
   it("of a person's detach, ten times over, gives one repair that names them", async () => {
     const h = await after('aws-detach-user-policy', 10);
     expect(h.takeWrites()).toEqual(['AttachUserPolicy report-builder']);
-    expect((await h.history()).filter(({ action }) => action === 'repair')).toMatchObject([
+    expect((await h.history()).filter(({ action }) => action === 'repaired')).toMatchObject([
       { actor: expect.stringContaining('dana@example.com') },
     ]);
   });

@@ -89,7 +89,6 @@ describe.each([embedded, deployed].map((home) => [home.name, home]))('%s, a conn
     const manifest = pair('a', 'bot', ADMIN, {
       ...write,
       ...publish(),
-      metadata: { annotations: { 'holdfast/delete-adopted': 'true' } },
     });
     await h.apply(manifest);
     expect(await h.outcome('a')).toMatchObject(stuck(/did not create/));

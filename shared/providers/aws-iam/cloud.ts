@@ -7,6 +7,7 @@ import { PRINCIPAL_KINDS } from './arn.js';
 import { connectionSchema, DEFAULT_CONNECTION } from './connection.js';
 import { loadKeys } from './credentials.js';
 import { attachmentsDriver } from './drivers/attachments.js';
+import { InTheWay } from './drivers/in-the-way.js';
 import { policyDriver } from './drivers/policy.js';
 import { principalDriver } from './drivers/principal.js';
 import { secretDriver } from './drivers/secret.js';
@@ -26,11 +27,13 @@ export function createAwsIamCloud(environment: CloudEnvironment): Cloud {
   };
   const sources = { environment, settings, secrets };
   const sessions = new Sessions(sources);
+  const inTheWay = new InTheWay(environment.clock);
+  const identities = [...environment.identities, ...(settings.roleArn ? [settings.roleArn] : [])];
   return {
     drivers: [
-      attachmentsDriver(sessions, [...environment.identities, ...(settings.roleArn ? [settings.roleArn] : [])]),
-      ...PRINCIPAL_KINDS.map((kind) => principalDriver(kind, sessions)),
-      policyDriver(sessions),
+      attachmentsDriver(sessions, inTheWay, identities),
+      ...PRINCIPAL_KINDS.map((kind) => principalDriver(kind, sessions, inTheWay)),
+      policyDriver(sessions, inTheWay),
       secretDriver(secrets),
     ],
     lookUp: (connection, call) => sessions.accountOf(connectionSchema.parse(connection), call),

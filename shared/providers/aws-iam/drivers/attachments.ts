@@ -7,6 +7,7 @@ import { missingAsNotYet } from '../errors.js';
 import type { Iam } from '../iam.js';
 import type { Sessions } from '../sessions.js';
 import { addressSchema, attachmentGrant, entityAt } from '../target.js';
+import type { InTheWay } from './in-the-way.js';
 
 const principalAddress = addressSchema.extend({ kind: z.enum(PRINCIPAL_KINDS) });
 type PrincipalAddress = z.infer<typeof principalAddress>;
@@ -20,7 +21,7 @@ export async function attachedPolicies(iam: Iam, kind: PrincipalKind, name: stri
 }
 
 /** `identities` are the ARNs that Holdfast acts as, besides the one that each call is made as. */
-export function attachmentsDriver(sessions: Sessions, identities: readonly string[]): GrantDriver {
+export function attachmentsDriver(sessions: Sessions, inTheWay: InTheWay, identities: readonly string[]): GrantDriver {
   const parse = (address: Json): PrincipalAddress => principalAddress.parse(address);
   return {
     holds: 'grants',
@@ -41,7 +42,10 @@ export function attachmentsDriver(sessions: Sessions, identities: readonly strin
         PolicyArn,
       });
       for (const { role } of add) await iam.send(`Attach${address.kind}Policy`, pair(role)).catch(missingAsNotYet);
-      for (const { role } of remove) await unlessMissing(iam.send(`Detach${address.kind}Policy`, pair(role)));
+      for (const { role } of remove) {
+        await unlessMissing(iam.send(`Detach${address.kind}Policy`, pair(role)));
+        inTheWay.noteDetached({ principal: address, policyArn: role });
+      }
       return undefined;
     },
 

@@ -10,8 +10,6 @@ export type FieldName = keyof ObjectFields;
 type Tags = NonNullable<ObjectFields['tags']>;
 type WireTag = { Key: string; Value: string };
 
-const BLOCKERS_SHOWN = 10;
-
 /** Tags that start with `aws:` are AWS's own, and cannot be set or removed. */
 export const liveTags = z
   .array(z.object({ Key: z.string(), Value: z.string().default('') }))
@@ -79,17 +77,6 @@ export function unchangeable(kind: EntityKind, field: FieldName, live: ObjectFie
 
 export function requiredToCreate(kind: EntityKind, field: FieldName): CloudError {
   return new CloudError('refused', `The ${kind} does not exist. To create it, give spec.forProvider.${field}`);
-}
-
-/** Refuses a deletion for as long as anything is attached. */
-export function requireNothingInTheWay(what: string, blockers: string[]): void {
-  if (blockers.length === 0) return;
-  const more = blockers.length > BLOCKERS_SHOWN ? ` and ${blockers.length - BLOCKERS_SHOWN} more` : '';
-  throw new CloudError(
-    'refused',
-    `${what} ${blockers.slice(0, BLOCKERS_SHOWN).join(', ')}${more}. Holdfast detaches nothing that it did not ` +
-      'attach. Detach these, or delete the manifest with deletionPolicy: Orphan',
-  );
 }
 
 /** The answer to a create leaves out some of what it stored, such as a description. */

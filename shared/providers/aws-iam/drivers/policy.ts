@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { CloudError, type LiveObject, type ObjectDriver } from '../../../engine/cloud.js';
 import { unlessMissing } from '../../google/errors.js';
-import { formatArn, objectType } from '../arn.js';
+import { formatArn, objectType, type PrincipalKind } from '../arn.js';
 import { decodeDocument } from '../document.js';
 import type { Iam } from '../iam.js';
 import type { Sessions } from '../sessions.js';
@@ -11,13 +11,13 @@ import {
   fieldsOf,
   liveTags,
   requiredToCreate,
-  requireNothingInTheWay,
   unchangeable,
   updateEach,
   updateTags,
   wireTags,
   withFields,
 } from './fields.js';
+import type { InTheWay } from './in-the-way.js';
 
 const MAX_VERSIONS = 5;
 
@@ -43,7 +43,7 @@ const entitiesPage = z.object({
 });
 const liveOutputs = z.object({ arn: z.string(), defaultVersionId: z.string() });
 
-export function policyDriver(sessions: Sessions): ObjectDriver {
+export function policyDriver(sessions: Sessions, inTheWay: InTheWay): ObjectDriver {
   return {
     holds: 'object',
     type: objectType('Policy'),
@@ -88,8 +88,17 @@ export function policyDriver(sessions: Sessions): ObjectDriver {
     },
 
     async delete(stored, live, call) {
-      const iam = await sessions.iam(addressSchema.parse(stored), call);
-      await unlessMissing(deletePolicy(iam, liveOutputs.parse(live.outputs).arn));
+      const address = addressSchema.parse(stored);
+      const iam = await sessions.iam(address, call);
+      const policyArn = liveOutputs.parse(live.outputs).arn;
+      // Asked first, so that a deletion that cannot finish costs no old version.
+      const holders = (await unlessMissing(holdersOf(iam, policyArn))) ?? [];
+      inTheWay.requireNone(
+        holders.map((holder) => ({ principal: { ...address, ...holder }, policyArn })),
+        `${policyArn} is still attached to, or the boundary of,`,
+        ({ principal }) => `${principal.kind.toLowerCase()} ${principal.name}`,
+      );
+      await unlessMissing(deleteWithVersions(iam, policyArn));
       return undefined;
     },
 
@@ -147,15 +156,16 @@ async function addVersion(
   });
 }
 
-async function deletePolicy(iam: Iam, PolicyArn: string): Promise<void> {
-  // Asked first, so that a deletion that cannot finish costs no old version either.
+async function holdersOf(iam: Iam, PolicyArn: string): Promise<{ kind: PrincipalKind; name: string }[]> {
   const pages = await iam.list('ListEntitiesForPolicy', { PolicyArn }, entitiesPage);
-  const holders = pages.flatMap(({ PolicyUsers, PolicyRoles, PolicyGroups }) => [
-    ...PolicyUsers.map(({ UserName }) => `user ${UserName}`),
-    ...PolicyRoles.map(({ RoleName }) => `role ${RoleName}`),
-    ...PolicyGroups.map(({ GroupName }) => `group ${GroupName}`),
+  return pages.flatMap(({ PolicyUsers, PolicyRoles, PolicyGroups }) => [
+    ...PolicyUsers.map(({ UserName }) => ({ kind: 'User' as const, name: UserName })),
+    ...PolicyRoles.map(({ RoleName }) => ({ kind: 'Role' as const, name: RoleName })),
+    ...PolicyGroups.map(({ GroupName }) => ({ kind: 'Group' as const, name: GroupName })),
   ]);
-  requireNothingInTheWay(`${PolicyArn} is still attached to, or the boundary of,`, holders);
+}
+
+async function deleteWithVersions(iam: Iam, PolicyArn: string): Promise<void> {
   for (const { VersionId, IsDefaultVersion } of await versionsOf(iam, PolicyArn)) {
     if (!IsDefaultVersion) await unlessMissing(iam.send('DeletePolicyVersion', { PolicyArn, VersionId }));
   }

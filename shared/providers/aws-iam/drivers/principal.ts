@@ -15,13 +15,13 @@ import {
   fieldsOf,
   liveTags,
   requiredToCreate,
-  requireNothingInTheWay,
   unchangeable,
   updateEach,
   updateTags,
   wireTags,
   withFields,
 } from './fields.js';
+import type { InTheWay } from './in-the-way.js';
 
 const common = {
   Arn: z.string(),
@@ -68,7 +68,7 @@ const REPLIES: Record<PrincipalKind, z.ZodType<LiveObject>> = {
   })),
 };
 
-export function principalDriver(kind: PrincipalKind, sessions: Sessions): ObjectDriver {
+export function principalDriver(kind: PrincipalKind, sessions: Sessions, inTheWay: InTheWay): ObjectDriver {
   const subjectOf = ({ name }: { name: string }): Record<string, string> => ({ [`${kind}Name`]: name });
   return {
     holds: 'object',
@@ -111,7 +111,8 @@ export function principalDriver(kind: PrincipalKind, sessions: Sessions): Object
       const address = addressSchema.parse(stored);
       const iam = await sessions.iam(address, call);
       const attached = await unlessMissing(attachedPolicies(iam, kind, address.name));
-      requireNothingInTheWay(`${kind} ${address.name} still has the policies`, attached ?? []);
+      const attachments = (attached ?? []).map((policyArn) => ({ principal: address, policyArn }));
+      inTheWay.requireNone(attachments, `${kind} ${address.name} still has the policies`, ({ policyArn }) => policyArn);
       await unlessMissing(iam.send(`Delete${kind}`, subjectOf(address)));
       return undefined;
     },

@@ -1,0 +1,49 @@
+import { CloudError } from '../../../engine/cloud.js';
+import type { Clock } from '../../../engine/runtime.js';
+import { type Entity, foldedArn } from '../arn.js';
+import { attachmentKey } from '../target.js';
+
+const LISTING_LAG_MS = 60_000;
+const SHOWN = 10;
+
+export interface Attachment {
+  principal: Entity;
+  policyArn: string;
+}
+
+const keyOf = ({ principal, policyArn }: Attachment): string => `${foldedArn(principal)} ${attachmentKey(policyArn)}`;
+
+/** Holds a deletion up while anything is attached, and tells a lagging listing from somebody else's attachment. */
+export class InTheWay {
+  /** Oldest first. Only this process's: after another's detach, the deletion is reported and tried again later. */
+  readonly #detachedAt = new Map<string, number>();
+
+  constructor(private readonly clock: Clock) {}
+
+  noteDetached(attachment: Attachment): void {
+    this.#forgetOld();
+    this.#detachedAt.delete(keyOf(attachment));
+    this.#detachedAt.set(keyOf(attachment), this.clock.now());
+  }
+
+  requireNone(attachments: Attachment[], lead: string, describe: (attachment: Attachment) => string): void {
+    if (attachments.length === 0) return;
+    this.#forgetOld();
+    const names = attachments.filter((attachment) => !this.#detachedAt.has(keyOf(attachment))).map(describe);
+    if (names.length === 0)
+      throw new CloudError('busy', 'AWS still lists what was just detached. Holdfast waits for it');
+    const more = names.length > SHOWN ? ` and ${names.length - SHOWN} more` : '';
+    throw new CloudError(
+      'refused',
+      `${lead} ${names.slice(0, SHOWN).join(', ')}${more}. Holdfast detaches nothing that it did not attach. ` +
+        'Detach these, or delete the manifest with deletionPolicy: Orphan',
+    );
+  }
+
+  #forgetOld(): void {
+    for (const [key, time] of this.#detachedAt) {
+      if (time + LISTING_LAG_MS > this.clock.now()) return;
+      this.#detachedAt.delete(key);
+    }
+  }
+}
