@@ -8,6 +8,7 @@ import { rfc3339, UNCLEAR_WRITE_MS } from '../timing.js';
 import { type Case, culprit, type Decision, type Situation } from './decision.js';
 import { claimsDigest, declares, type Mention, namesOf } from './declarations.js';
 import { fightDelayMs } from './fights.js';
+import { isGivenUp } from './unshown.js';
 import { additionRecord } from './writes.js';
 
 /** Decides about a grant that some claim declares. */
@@ -111,7 +112,7 @@ function reasonToWait(situation: Situation, decision: Decision, current: Case, r
   const { grant } = ruling.wanted;
   if (entry?.state === 'written' && sameJson(entry.grant, grant)) {
     const wasUndone = hints.some(({ grants, time }) => grants?.includes(key) && time > entry.touchedAt);
-    if (wasUndone || (seen?.at ?? now) >= entry.touchedAt + marginMs) return undefined;
+    if (wasUndone || isGivenUp(entry) || (seen?.at ?? now) >= entry.touchedAt + marginMs) return undefined;
     return {
       state: 'waiting',
       reason: 'Updating',

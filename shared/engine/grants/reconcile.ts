@@ -17,7 +17,7 @@ import { earliest, safeMarginMs, soonMs } from '../timing.js';
 import { decide } from './decide.js';
 import { culprit, type Decision, type Seen } from './decision.js';
 import { Splitter } from './splitter.js';
-import { neverShown, UNSHOWN_REPEATS } from './unshown.js';
+import { isGivenUp, neverShown, UNSHOWN_REPEATS } from './unshown.js';
 import { verdictsOf } from './verdicts.js';
 import { Books } from './writes.js';
 
@@ -217,7 +217,8 @@ class GrantRun {
     this.#assumed = !answer;
     const shown = new Set(answer?.grants.map(({ key }) => key));
     for (const change of changes) {
-      if (answer && change.add && !shown.has(change.key)) this.#giveUpOn(change, change.add, answer);
+      const isUnshown = answer ? !shown.has(change.key) : isGivenUp(this.#books.entries.get(change.key));
+      if (change.add && isUnshown) this.#giveUpOn(change, change.add, answer ?? before);
     }
   }
 
