@@ -80,8 +80,9 @@ describe('an attachment', () => {
     h.sandbox.intercept = ({ write }, proceed) => (write ? accepted : proceed());
     await h.apply(pair('a', 'etl-bot', arn('policy/ReportsReads')));
     expect(await h.outcome('a')).toMatchObject(stuck(/policy\/ReportsRead\b/));
-    await h.advance(HOUR / 4);
-    expect(h.takeWrites().length).toBeLessThan(10);
+    await h.advance(HOUR / 2, { until: async () => (await h.outcome('a')).state !== 'stuck' });
+    expect(await h.outcome('a')).toMatchObject({ state: 'stuck' });
+    expect(h.takeWrites().length).toBeLessThan(12);
   });
 
   it('that listings omit for a while is pending, then ready, with one write and no drift', async () => {

@@ -26,25 +26,20 @@ it('an edit cut short at any call leaks nothing and touches nothing foreign', as
   expect(runs).toBeGreaterThan(10);
 });
 
-const secret = { writeConnectionSecretToRef: { namespace: 'n', name: 's' } };
-const all = [
-  user('bot'),
-  policy('p'),
-  attachment('a', { userNameRef: { name: 'bot' }, policyArnRef: { name: 'p' } }, secret),
-];
-
-async function expectAllGone(h) {
+async function expectAllGone(h, left = EMPTY) {
   await h.advance(HOUR, { until: async () => (await h.list()).length === 0 });
-  expect([h.aws.state(), h.aws.secretManager.secrets.size, await h.list()]).toEqual([EMPTY, 0, []]);
+  expect([h.aws.state(), h.aws.secretManager.secrets.size, await h.list()]).toEqual([left, 0, []]);
 }
 
 it('a creation cut short at any call finishes unaided, and all of it stays owned', async () => {
+  const secret = { writeConnectionSecretToRef: { namespace: 'n', name: 's' } };
+  const all = [user('bot'), pair('a', 'bot', ADMIN, secret)];
   await crashAtEveryCall({
     prepare: () => awsHarness(),
     publish: (h) => h.publish('update', all),
     async verify(h) {
       await h.advance(HOUR, { until: async () => (await h.unready()).length === 0 });
-      expect(h.aws.attached(BOT)).toEqual([arn('policy/p')]);
+      expect(h.aws.attached(BOT)).toEqual([ADMIN]);
       await h.delete(all);
       await expectAllGone(h);
     },
@@ -52,13 +47,14 @@ it('a creation cut short at any call finishes unaided, and all of it stays owned
 });
 
 it('a deletion cut short at any call finishes unaided', async () => {
+  const all = [policy('p'), attachment('a', { userName: 'bot', policyArnRef: { name: 'p' } })];
   await crashAtEveryCall({
     async prepare() {
-      const h = awsHarness();
+      const h = awsHarness([BOT]);
       await h.apply(all);
       return h;
     },
     publish: (h) => h.publish('delete', all),
-    verify: expectAllGone,
+    verify: (h) => expectAllGone(h, { ...EMPTY, principals: { [arn(BOT)]: [] } }),
   });
 });
