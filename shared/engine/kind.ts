@@ -61,7 +61,8 @@ export interface ClaimDraft {
   inherited?: Grant[] | undefined;
   /**
    * Target keys of objects, and resource keys of pointers, that must outlive this claim. Where such an object is
-   * declared, a cloud that does not know it yet is waited for. It need not be declared.
+   * declared, a cloud that does not know it yet is waited for. It need not be declared. The key of a target that holds
+   * grants keeps withdrawals there waiting while this claim is itself being withdrawn.
    */
   uses?: string[] | undefined;
   /** Each defaults to true. `revokeOnEdit: false` abandons what an edit withdraws. */

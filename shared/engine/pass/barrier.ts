@@ -1,6 +1,14 @@
 import type { Outcome } from '../outcome.js';
 import { heads } from '../records/head.js';
-import { type Flight, nameOf, RESOURCE_TAGS, resources } from '../records/resource.js';
+import {
+  type Flight,
+  isSettled,
+  nameOf,
+  RESOURCE_TAGS,
+  type Resource,
+  resources,
+  usesOf,
+} from '../records/resource.js';
 import type { Pass } from './pass.js';
 
 /** Why a withdrawal must wait, if it must. `keys` are its grants; an object has none. */
@@ -19,25 +27,37 @@ const STILL_RESOLVING: Outcome = {
 export async function raiseBarrier(pass: Pass): Promise<Barrier | 'stale'> {
   const { runtime, shift, ledger, driver } = pass;
   const { complete } = await shift.bind();
-  const inFlight = await resources.tagged(runtime.store, [RESOURCE_TAGS.inFlight(shift.family)]);
+  const tags = [RESOURCE_TAGS.inFlight(shift.family)];
+  if (driver.holds === 'grants' && !runtime.planning) tags.push(RESOURCE_TAGS.uses(ledger.key));
+  const found = (await resources.tagged(runtime.store, tags)).map(({ value }) => value);
+  const inFlight = found.filter(({ flights }) => flights.length > 0);
+  const leavingUser = found.find(({ claims }) =>
+    claims.some((claim) => claim.leaving && usesOf(claim).includes(ledger.key)),
+  );
   const head = await heads.get(runtime.store, ledger.key);
   if (head?.value.revision !== pass.head.value.revision) return 'stale';
   if (!complete) return () => STILL_RESOLVING;
 
   const exclusive = driver.holds === 'grants' && driver.exclusive;
   return ({ keys, batches }) => {
+    if (leavingUser && keys.length > 0 && batches.length > 0) return heldFor(leavingUser);
     const mayDeclare = ({ type, target, grants, partial }: Flight): boolean =>
       type === driver.type &&
       (target === undefined || target === ledger.key) &&
       // A plan creates nothing, so what waits for a new object never resolves there, and must not hide a removal.
       ((!runtime.planning && (partial || exclusive === true)) || grants.some(({ key }) => keys.includes(key)));
     const holder = inFlight.find(
-      ({ value }) => value.flights.some(mayDeclare) || (!runtime.planning && batches.includes(value.request.batch)),
+      ({ flights, request }) => flights.some(mayDeclare) || (!runtime.planning && batches.includes(request.batch)),
     );
-    const message =
-      holder && `Its withdrawal waits until ${nameOf(holder.value)} has resolved, so that there is no gap`;
+    const message = holder && `Its withdrawal waits until ${nameOf(holder)} has resolved, so that there is no gap`;
     return message === undefined ? undefined : { state: 'waiting', reason: 'Held', message };
   };
+}
+
+/** A grant that is on its way out, and still in place, must not be hollowed out first. */
+function heldFor(user: Resource): Outcome {
+  const message = `Its withdrawal waits until that of ${nameOf(user)}, which relies on it, has finished`;
+  return { state: isSettled(user) ? 'stuck' : 'waiting', reason: 'Held', message };
 }
 
 export const CLOSED_BARRIER: Barrier = () => STILL_RESOLVING;

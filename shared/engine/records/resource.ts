@@ -151,7 +151,7 @@ function tagsOf(value: Resource): string[] {
   for (const each of value.claims) {
     const target = targetKey(each.target);
     tags.push(RESOURCE_TAGS.claims(target), ...usesOf(each).map(RESOURCE_TAGS.uses));
-    if (each.leaving && !each.grants) tags.push(RESOURCE_TAGS.awaits(target));
+    if (each.leaving) tags.push(RESOURCE_TAGS.awaits(target));
   }
   return tags;
 }
