@@ -51,10 +51,11 @@ async function targetsOf({ store }: Runtime, { targets, usersOf = [] }: AuditHin
 }
 
 /** Whoever can publish an entry can forge one, so what is kept of it is small and bounded. */
-function withHint(runtime: Runtime, head: Head, { id, time, actor, grants }: AuditHint): Head | undefined {
+function withHint(runtime: Runtime, head: Head, { id, time, actor, grants, begun }: AuditHint): Head | undefined {
   const hint = {
     id: id.slice(0, MAX_TEXT_LENGTH),
     time: Math.min(time, runtime.clock.now()),
+    begun: begun || undefined,
     actor: actor?.slice(0, MAX_TEXT_LENGTH),
     grants: grants?.length && grants.length <= GRANTS_KEPT && grants.join().length < 20_000 ? grants : undefined,
   };

@@ -158,6 +158,8 @@ export interface AuditHint {
   principal?: string | undefined;
   /** The keys of the grants that the entry says were added or removed. They only pick the actor for the history. */
   grants?: string[] | undefined;
+  /** The entry is from the start of a long-running operation, so its second look is left until that should be over. */
+  begun?: boolean | undefined;
 }
 
 export type StoredAlias = (spelling: string) => Promise<Alias | undefined>;

@@ -135,7 +135,8 @@ async function drive<Live>(pass: Pass, strategy: Strategy<Live>, mayShare: boole
   if (unread && unchanged && !pass.wrote && ledger.attempts < BLIPS_UNREPORTED) conclusion.verdicts.clear();
   ledger.attempts = state === 'waiting' || ledger.failure !== undefined ? ledger.attempts + 1 : 0;
   const liveChanged = pass.wrote || conclusion.live !== before?.live;
-  return { ...(await settle(pass, claimants, conclusion, { rules, liveChanged, keepsHints: unread })), outcome: state };
+  const keepsHints = unread || conclusion.live === 'busy';
+  return { ...(await settle(pass, claimants, conclusion, { rules, liveChanged, keepsHints })), outcome: state };
 }
 
 /** Whether there is more to do than to compare the live state with the last one. */

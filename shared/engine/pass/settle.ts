@@ -11,6 +11,7 @@ import { type Claimant, type Verdict, withVerdicts } from './claimants.js';
 import type { Pass } from './pass.js';
 
 const SECOND_LOOK_MS = 2 * SECOND;
+const OPERATION_MS = 60 * SECOND;
 
 /** How a pass ended. */
 export interface Conclusion {
@@ -112,7 +113,7 @@ export function afterPass(
     intervalMs,
     hints: keepsHints ? current.hints : [...unconfirmed.map((hint) => ({ ...hint, looked: true })), ...newHints],
     answered: seen.asked,
-    wakeAt: earliest(wakeAt, unconfirmed.length > 0 ? pass.now + SECOND_LOOK_MS : undefined),
+    wakeAt: earliest(wakeAt, ...unconfirmed.map(({ begun }) => pass.now + (begun ? OPERATION_MS : SECOND_LOOK_MS))),
   };
   const keepsSchedule =
     intervalMs === current.intervalMs && current.checkAt !== undefined && current.checkAt > pass.now;

@@ -11,6 +11,7 @@ const hint = z.object({
   time: z.number(),
   actor: field.optionalText,
   grants: field.strings.optional(),
+  begun: field.flag,
   /** One read has failed to show its change. */
   looked: field.flag,
 });
