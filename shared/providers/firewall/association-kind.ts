@@ -75,7 +75,8 @@ async function resolve(manifest: Manifest<AssociationSpec>, context: ResolveCont
             slot: 'policy',
             grant: id instanceof Unresolved ? id : associationGrant(id, associationName(manifest)),
             notBefore,
-            uses,
+            // With the rules, so that a policy that is being replaced keeps them for as long as it is attached.
+            uses: id instanceof Unresolved ? uses : [...uses, targetKey(rulesTarget(id))],
             replaceExisting: annotation(manifest, ANNOTATIONS.replaceExisting) === 'true',
           },
         ],

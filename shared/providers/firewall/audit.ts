@@ -14,7 +14,7 @@ import {
 } from './names.js';
 
 type Verdict = AuditHint | { ignored: string };
-type Subject = Pick<AuditHint, 'targets' | 'usersOf' | 'grants'>;
+type Subject = Pick<AuditHint, 'targets' | 'usersOf' | 'grants' | 'begun'>;
 
 /** Compute prefixes the API version that the caller used. */
 const POLICY_METHOD = /(?:^|\.)compute\.firewallPolicies\.(\w+)$/;
@@ -40,8 +40,9 @@ function aboutPolicy({ service, method, resourceName, request, operation }: Audi
   if (!id) return 'it names no firewall policy';
   // Only the first entry of a swap names the target, and none names the policy that was displaced.
   const node = verb === 'addAssociation' ? attachment.safeParse(request).data?.attachmentTarget : undefined;
-  if (node) return { targets: [targetKey(associationTarget(node))], grants: [policyName(id)] };
-  if (operation && !operation.last) return 'the operation has only begun, and its last entry follows';
+  const begun = operation && !operation.last;
+  if (node) return { targets: [targetKey(associationTarget(node))], begun };
+  if (begun) return 'the operation has only begun, and its last entry follows';
   return policySubject(verb, id) ?? `${verb} changes nothing that Holdfast keeps`;
 }
 

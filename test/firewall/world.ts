@@ -1,0 +1,40 @@
+import { createHarness } from '../support/harness.js';
+import { ORG, seed } from './manifests.js';
+
+/** A harness on an organization that is empty, or that holds what `seed` puts there. */
+export function world({ empty = false, ...conditions } = {}) {
+  const h = createHarness();
+  const { firewall, google } = h.sandbox;
+  google.addResource(ORG);
+  Object.assign(firewall.conditions, conditions);
+  return Object.assign(h, empty ? {} : seed(h.sandbox), {
+    firewall,
+    /** The names of the cloud writes so far, such as `addRule`. */
+    written: () => h.writes().map(({ operation }) => operation.replace('firewallPolicies.', '')),
+    status: async ({ kind, metadata }) => (await h.get(kind, metadata.name))?.status,
+    ready: async ({ kind, metadata }) => (await h.get(kind, metadata.name))?.status.conditions[0],
+    notReady: async () =>
+      (await h.list()).map(({ status }) => status.conditions[0]).filter(({ status }) => status !== 'True'),
+    rulesOf: (shortName) =>
+      firewall
+        .policies()
+        .find((policy) => policy.shortName === shortName)
+        ?.rules.map(({ priority }) => priority),
+    /** Collects what `look` sees after every cloud call, without repeats. */
+    watch(look) {
+      const seen = [];
+      h.sandbox.intercept = (_call, proceed) => {
+        const response = proceed();
+        const now = look();
+        if (seen.length === 0 || seen.at(-1) !== now) seen.push(now);
+        return response;
+      };
+      return seen;
+    },
+  });
+}
+
+export function permutations(items) {
+  if (items.length < 2) return [items];
+  return items.flatMap((item, index) => permutations(items.toSpliced(index, 1)).map((rest) => [item, ...rest]));
+}
