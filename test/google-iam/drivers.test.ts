@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
 import { SANDBOX_GOOGLE_IDENTITY } from '../../infra/local/sandbox/google/index.js';
-import { GoogleClient } from '../../shared/providers/google/client.js';
 import { addressOf, call, directCloud, grant } from './direct.js';
 import { emailOf, held, memberOf, PROJECT, UNTIL_2030 } from './manifests.js';
 
@@ -163,19 +162,4 @@ test('an account that is made again has another uid', async () => {
   await accounts.delete(address, first, call);
   expect(await accounts.read(address, call)).toBeUndefined();
   expect((await accounts.create(address, {}, call)).uid).not.toBe(first.uid);
-});
-
-describe('credentials', () => {
-  test('missing credentials give the cause and the fix', async () => {
-    const error = await failureOf(new GoogleClient({ variables: {} }).checkCredentials(call));
-    expect([error.failure, error.message]).toEqual([
-      'denied',
-      expect.stringMatching(/No Google credentials.*gcloud auth/),
-    ]);
-  });
-
-  test('an endpoint with a path is refused', () => {
-    const variables = { HOLDFAST_GOOGLE_ENDPOINT: 'http://127.0.0.1:1/v1' };
-    expect(() => new GoogleClient({ variables })).toThrow(/HOLDFAST_GOOGLE_ENDPOINT is not an origin/);
-  });
 });

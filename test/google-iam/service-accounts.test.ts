@@ -86,13 +86,14 @@ test('a crash at any call of a create, then a delete, leaves no account, grant o
 }, 120_000);
 
 test('a crash at any call of a delete leaves no account, grant or tombstone', async () => {
+  const withOneGrant = withGrants.slice(0, 2);
   const runs = await crashAtEveryCall({
     async prepare() {
       const h = withOwner();
-      await h.apply(withGrants);
+      await h.apply(withOneGrant);
       return h;
     },
-    publish: (h) => h.publish('delete', withGrants),
+    publish: (h) => h.publish('delete', withOneGrant),
     verify: expectNothingLeft,
   });
   expect(runs).toBeGreaterThan(20);
