@@ -1,15 +1,40 @@
 import { describeProblem, type Problem } from '../shared/manifest/collection.js';
 import { type Loaded, loadManifests } from '../shared/manifest/files.js';
-import { describePath, isFault } from '../shared/manifest/findings.js';
-import type { ResourceEvent } from '../shared/manifest/manifest.js';
+import { describePath, isFault, warning } from '../shared/manifest/findings.js';
+import { describeIdentity, identityOf, type ResourceEvent } from '../shared/manifest/manifest.js';
+import { inspect } from '../shared/operations/inspect.js';
+import { guardrailsOf } from '../shared/platform/assemble.js';
+import { readSettings } from '../shared/platform/settings.js';
 import { registry } from '../shared/providers/registry.js';
 import type { Context } from './context.js';
 import type { FileFlags } from './options.js';
+
+export const NO_MANIFESTS =
+  'these files hold no manifest that Holdfast manages; check the path, and the step that renders them';
 
 export function loadFiles(context: Context, flags: FileFlags, type: ResourceEvent['type']): Promise<Loaded> {
   const { filename = [], namespace, strict } = flags;
   const { variables, stdin } = context;
   return loadManifests(filename, { registry, type, namespace, strict, variables, stdin });
+}
+
+/** Adds what the manifests reveal together: missing references, and broken guardrails. */
+export async function inspectFiles(context: Context, flags: FileFlags): Promise<Loaded> {
+  const guardrails = await guardrailsOf(readSettings(context.variables));
+  const { declared, problems } = await loadFiles(context, flags, 'update');
+  if (declared.length === 0 && !problems.some(isFault))
+    return { declared, problems: [...problems, warning([], NO_MANIFESTS)] };
+  const places = new Map(declared.map(({ manifest, ...place }) => [manifest, place]));
+  const found = (await inspect([...places.keys()], registry, guardrails)).map(
+    ({ manifest, ...finding }): Problem => ({
+      ...finding,
+      ...places.get(manifest),
+      path: [],
+      subject: describeIdentity(identityOf(manifest)),
+    }),
+  );
+  // A reference to an invalid manifest would be called missing.
+  return { declared, problems: [...problems, ...(problems.some(isFault) ? found.filter(isFault) : found)] };
 }
 
 /** Returns how many of them are faults. */

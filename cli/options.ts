@@ -54,11 +54,55 @@ const CONFIRMATIONS: Record<Guard, string> = {
 
 const confirmation = (guard: Guard): Option => new Option(`--allow-${guard}`, CONFIRMATIONS[guard]);
 
-export function withConfirmations(command: Command, guards: readonly Guard[] = GUARDS): Command {
+export function withConfirmations(command: Command, guards: readonly Guard[]): Command {
   for (const guard of guards) command.addOption(confirmation(guard));
   return command;
 }
 
 export function confirmed(flags: object): Guard[] {
   return GUARDS.filter((guard) => confirmation(guard).attributeName() in flags);
+}
+
+export function actor(): Option {
+  return new Option('--actor <name>', 'who the history names (default: $GITHUB_ACTOR or $USER)');
+}
+
+export interface EventFlags {
+  set?: string;
+  prune?: boolean;
+  takeOver?: boolean;
+  time?: string;
+  objects?: 'manage' | 'observe';
+  actor?: string;
+}
+
+/** For every command that sends a batch, or rehearses one. */
+export function withEventFlags(command: Command): Command {
+  command
+    .option('--set <name>', 'the set that these resources belong to')
+    .option('--take-over', 'allow changing resources that belong to another set')
+    .option('--time <rfc3339>', 'when this was decided, such as the commit time; a newer event wins (default: now)');
+  return withConfirmations(command, ['self-lockout', 'last-admin']);
+}
+
+/** What `plan` and `apply` share. */
+export function withApplyFlags(command: Command): Command {
+  const objects = new Option(
+    '--objects <how>',
+    'with "observe", folders, service accounts and other objects are only resolved',
+  );
+  withEventFlags(withFileFlags(command))
+    .option('--prune', 'also delete what the set held before and the files no longer do')
+    .addOption(objects.choices(['manage', 'observe']));
+  return withConfirmations(command, ['mass-prune']);
+}
+
+export function upTo(max: number): (text: string) => number {
+  return (text) => {
+    const value = Number(text);
+    if (!Number.isInteger(value) || value < 1 || value > max) {
+      throw new InvalidArgumentError(`Write a whole number from 1 to ${max}.`);
+    }
+    return value;
+  };
 }

@@ -1,13 +1,43 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { messageOf } from '../shared/errors.js';
+import { registerApply } from './commands/apply.js';
+import { registerBlock } from './commands/block.js';
+import { registerDelete } from './commands/delete.js';
 import { registerDev } from './commands/dev.js';
+import { registerExport } from './commands/export.js';
+import { registerForget } from './commands/forget.js';
+import { registerGet } from './commands/get.js';
+import { registerHistory } from './commands/history.js';
+import { registerMode } from './commands/mode.js';
+import { registerPlan } from './commands/plan.js';
 import { registerSchema } from './commands/schema.js';
+import { registerStatus } from './commands/status.js';
+import { registerSync } from './commands/sync.js';
+import { registerUnblock } from './commands/unblock.js';
 import { registerValidate } from './commands/validate.js';
+import { registerWhy } from './commands/why.js';
 import { type Context, EXIT } from './context.js';
 import { examples } from './options.js';
 
-const COMMANDS = [registerValidate, registerSchema, registerDev];
+const COMMANDS = [
+  registerValidate,
+  registerPlan,
+  registerApply,
+  registerDelete,
+  registerGet,
+  registerSync,
+  registerStatus,
+  registerHistory,
+  registerWhy,
+  registerMode,
+  registerBlock,
+  registerUnblock,
+  registerExport,
+  registerForget,
+  registerSchema,
+  registerDev,
+];
 
 const linesOf = (text: string): string[] => text.trimEnd().split('\n');
 

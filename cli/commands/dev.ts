@@ -1,5 +1,6 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import type { Context } from '../context.js';
+import { upTo } from '../options.js';
 
 interface DevOptions {
   emulators?: boolean;
@@ -39,14 +40,4 @@ export function registerDev(program: Command, { terminal }: Context): void {
       const { runDev } = await import('../../infra/local/dev.js');
       await runDev({ ...options, sweepSeconds: sweep ? sweepSeconds : undefined, logLevel: 'WARNING' }, terminal);
     });
-}
-
-function upTo(max: number): (text: string) => number {
-  return (text) => {
-    const value = Number(text);
-    if (!Number.isInteger(value) || value < 1 || value > max) {
-      throw new InvalidArgumentError(`Write a whole number from 1 to ${max}.`);
-    }
-    return value;
-  };
 }

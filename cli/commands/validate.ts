@@ -12,14 +12,14 @@ export function registerValidate(program: Command, context: Context): void {
 }
 
 async function validate(context: Context, flags: FileFlags & { output?: string }): Promise<void> {
-  const { loadFiles, problemJson, tellProblems } = await import('../manifests.js');
-  const { declared, problems } = await loadFiles(context, flags, 'update');
+  const { inspectFiles, problemJson, tellProblems } = await import('../manifests.js');
+  const { declared, problems } = await inspectFiles(context, flags);
   const errors = tellProblems(context, problems);
   if (errors > 0) context.exitCode = EXIT.failed;
   if (flags.output === 'json') {
     context.terminal.json({ valid: errors === 0, manifests: declared.length, problems: problems.map(problemJson) });
   } else {
     const tally = `${count(errors, 'error')}, ${count(problems.length - errors, 'warning')}`;
-    context.terminal.print([`${count(declared.length, 'valid manifest')}, ${tally}.`]);
+    context.terminal.print([`${errors > 0 ? 'Not valid' : count(declared.length, 'valid manifest')}: ${tally}.`]);
   }
 }

@@ -13,6 +13,12 @@ export type Line = string | { text: string; style: Style };
 
 export const textOf = (line: Line): string => (typeof line === 'string' ? line : line.text);
 
+/** A blank line, a title and the indented lines, or nothing if there are none. */
+export function section(title: string, lines: readonly Line[]): Line[] {
+  const indented = lines.map((line) => (typeof line === 'string' ? `  ${line}` : { ...line, text: `  ${line.text}` }));
+  return lines.length > 0 ? ['', { text: `${title}:`, style: 'bold' }, ...indented] : [];
+}
+
 const ERASE_LINE = '\r\u001b[K';
 /** In a log, progress is a line now and then. */
 const LOGGED_PROGRESS_MS = 5000;

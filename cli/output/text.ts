@@ -29,6 +29,7 @@ export function parseDuration(text: string): number | undefined {
 
 /** Aligned columns, without those that are empty in every row. */
 export function table(header: readonly string[], rows: readonly (readonly (string | undefined)[])[]): string[] {
+  if (rows.length === 0) return [];
   const used = [...header.keys()].filter((column) => rows.some((row) => row[column]));
   const lines = [header, ...rows].map((row) => used.map((column) => inert(row[column] ?? '')));
   const widths = used.map((_, index) => lines.reduce((width, cells) => Math.max(width, cells[index]?.length ?? 0), 0));

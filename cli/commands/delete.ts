@@ -1,0 +1,34 @@
+import type { Command } from 'commander';
+import { UserError } from '../../shared/errors.js';
+import type { Context } from '../context.js';
+import { actor, examples, output, timeout, withEventFlags, withFileFlags } from '../options.js';
+import type { SubmitFlags } from '../submission.js';
+
+export function registerDelete(program: Command, context: Context): void {
+  const command = program
+    .command('delete')
+    .description('delete resources, and wait until what only they declared is revoked')
+    .argument('[kind]')
+    .argument('[name]');
+  withEventFlags(withFileFlags(command, false))
+    .addOption(actor())
+    .addOption(timeout())
+    .addOption(output())
+    .action((kind, name, flags) => remove(context, kind, name, flags));
+  examples(command, 'holdfast delete -f access/old.yaml', 'holdfast delete iampolicymember audit-viewer -n acme-prod');
+}
+
+async function remove(
+  context: Context,
+  kind: string | undefined,
+  name: string | undefined,
+  flags: SubmitFlags,
+): Promise<void> {
+  const { eventOptions, send, submitFiles } = await import('../submission.js');
+  if (flags.filename && kind === undefined) return submitFiles(context, flags, 'delete');
+  if (flags.filename || kind === undefined || name === undefined)
+    throw new UserError('Give either -f PATH or KIND NAME.');
+  const { namedManifest } = await import('../naming.js');
+  const manifests = [await namedManifest(context, kind, name, flags.namespace)];
+  await send(context, flags, { ...eventOptions(context, flags), type: 'delete', manifests });
+}

@@ -1,0 +1,44 @@
+import type { Command } from 'commander';
+import { type Context, EXIT } from '../context.js';
+import { examples, namespace, output } from '../options.js';
+import { withSession } from '../session.js';
+
+interface Flags {
+  namespace?: string;
+  includeServiceAgents?: boolean;
+  includeTombstones?: boolean;
+  output?: string;
+}
+
+export function registerExport(program: Command, context: Context): void {
+  const command = program
+    .command('export')
+    .description('print manifests for the grants that targets have now')
+    .argument('<target...>', "a Google resource name, or an AWS principal's ARN")
+    .addOption(namespace('the namespace to put in the manifests'))
+    .option('--include-service-agents', "also export the grants of Google's service agents")
+    .option('--include-tombstones', 'list the entries of deleted members, which cannot be declared')
+    .addOption(output().choices(['yaml', 'json']))
+    .action((targets, flags) => print(context, targets, flags));
+  examples(
+    command,
+    'holdfast export projects/acme-prod folders/1001 > access.yaml',
+    'holdfast export arn:aws:iam::111122223333:user/etl-bot',
+  );
+}
+
+async function print(context: Context, targets: string[], flags: Flags): Promise<void> {
+  const { terminal } = context;
+  const { namespace, includeServiceAgents = false, includeTombstones = false } = flags;
+  const { exportTargets } = await import('../../shared/operations/export.js');
+  await withSession(context, 'read', async ({ runtime }) => {
+    const options = { namespace, includeServiceAgents, includeTombstones };
+    const { manifests, notes, problems } = await exportTargets(runtime, targets, options);
+    if (flags.output === 'json') terminal.json({ apiVersion: 'v1', kind: 'List', items: manifests });
+    else await terminal.yaml(manifests);
+    for (const note of notes) terminal.note(`note: ${note}`);
+    for (const problem of problems) terminal.error(problem);
+    if (problems.length > 0) context.exitCode = EXIT.failed;
+    else if (manifests.length === 0) terminal.note('These targets have no grant to export.');
+  });
+}

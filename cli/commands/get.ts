@@ -1,0 +1,89 @@
+import type { Command } from 'commander';
+import { UserError } from '../../shared/errors.js';
+import type { ResourceView } from '../../shared/operations/get.js';
+import type { Context } from '../context.js';
+import { examples, namespace, output } from '../options.js';
+import { describeDuration, table } from '../output/text.js';
+import { readStore } from '../session.js';
+
+interface Flags {
+  namespace?: string;
+  output?: string;
+}
+
+const HEADER = ['NAMESPACE', 'KIND', 'NAME', 'READY', 'STATUS', 'MODE', 'SET', 'EXPIRES', 'AGE', 'TARGET', 'MESSAGE'];
+
+export function registerGet(program: Command, context: Context): void {
+  const command = program
+    .command('get')
+    .description('list the stored resources and their status')
+    .argument('[kind]', "a kind's name, plural or short name")
+    .argument('[name]')
+    .addOption(namespace('only this namespace (default: all)'))
+    .addOption(output('yaml'))
+    .action((kind, name, flags) => list(context, kind, name, flags));
+  examples(
+    command,
+    'holdfast get',
+    'holdfast get iampolicymembers -n acme-prod',
+    'holdfast get role report-mailer -o yaml',
+  );
+}
+
+async function list(
+  context: Context,
+  kindText: string | undefined,
+  name: string | undefined,
+  flags: Flags,
+): Promise<void> {
+  const { terminal } = context;
+  const { namespace, output = 'text' } = flags;
+  const { get } = await import('../../shared/operations/get.js');
+  const { kindNamed } = await import('../../shared/manifest/kinds.js');
+  await readStore(context, async (session) => {
+    const { registry, clock } = session.runtime;
+    const kind = kindText === undefined ? undefined : kindNamed(registry, kindText);
+    const items = await get(session, { kind, name, namespace, withLive: output !== 'text' });
+    if (name !== undefined && items.length === 0) {
+      throw new UserError(
+        `${kind?.kind} ${name} is not stored${namespace ? ` in ${namespace}` : ''}. holdfast get lists what is.`,
+      );
+    }
+    if (output === 'text') {
+      if (items.length === 0) return terminal.note('No resources found.');
+      return terminal.print(
+        table(
+          HEADER,
+          items.map((item) => rowOf(item, clock.now())),
+        ),
+      );
+    }
+    const result = name === undefined ? { apiVersion: 'v1', kind: 'List', items } : theOnly(items);
+    return output === 'json' ? terminal.json(result) : terminal.yaml([result]);
+  });
+}
+
+function theOnly(items: ResourceView[]): ResourceView | undefined {
+  if (items.length === 1) return items[0];
+  const choices = items.map(({ metadata }) => `-n ${metadata.namespace}`);
+  throw new UserError(`Several namespaces have a resource of that name; add ${choices.join(' or ')}.`);
+}
+
+function rowOf({ kind, metadata, status: { holdfast } }: ResourceView, now: number): (string | undefined)[] {
+  const { state, reason, message, mode, set, expiresAt, targets } = holdfast;
+  const isReady = state === 'ready';
+  const leftMs = expiresAt === undefined ? undefined : Date.parse(expiresAt) - now;
+  return [
+    metadata.namespace,
+    kind,
+    metadata.name,
+    isReady ? 'True' : 'False',
+    isReady && holdfast.class === 'pointer' ? 'Pointer' : reason,
+    mode === 'enforce' ? undefined : mode,
+    set,
+    leftMs === undefined ? undefined : leftMs > 0 ? `in ${describeDuration(leftMs)}` : 'expired',
+    describeDuration(now - Date.parse(metadata.creationTimestamp)),
+    targets.length > 1 ? `${targets[0]} +${targets.length - 1}` : targets[0],
+    isReady ? undefined : message,
+  ];
+}

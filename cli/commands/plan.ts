@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import type { Context } from '../context.js';
+import { detailedExitCode, type EventFlags, examples, type FileFlags, output, withApplyFlags } from '../options.js';
+import { type PlanFlags, reportPlan } from '../output/plan.js';
+import { readStore } from '../session.js';
+
+export function registerPlan(program: Command, context: Context): void {
+  const command = program.command('plan').description('show what apply would do, and change nothing');
+  withApplyFlags(command)
+    .addOption(detailedExitCode())
+    .addOption(output('markdown'))
+    .action((flags) => planFiles(context, flags));
+  examples(command, 'holdfast plan -f access/', 'holdfast plan -f access/ --set access --prune -o markdown > plan.md');
+}
+
+async function planFiles(context: Context, flags: FileFlags & EventFlags & PlanFlags): Promise<void> {
+  const { eventOptions, manifestsOf } = await import('../submission.js');
+  const options = eventOptions(context, flags);
+  const { manifests, faults } = await manifestsOf(context, flags, 'update');
+  if (faults.length > 0) {
+    const nothing = { hasChanges: false, isNewSet: false, targets: [], resources: [] };
+    return reportPlan(context, { failed: true, problems: faults, ...nothing }, flags);
+  }
+  const { plan } = await import('../../shared/operations/plan.js');
+  await readStore(context, async (session) => {
+    context.terminal.progress('Reading the cloud');
+    const result = await plan(session, { ...options, type: 'update', manifests });
+    if (result.isNewSet) context.terminal.note(`The set ${flags.set} is new.`);
+    reportPlan(context, result, flags);
+  });
+}

@@ -1,0 +1,32 @@
+import type { Command } from 'commander';
+import { type Context, EXIT } from '../context.js';
+import { actor, examples, output, timeout } from '../options.js';
+import { cloudSummary, doneLines } from '../output/changes.js';
+import { actorOf, type OperatorFlags, UNFINISHED, waiting, withSession } from '../session.js';
+
+export function registerUnblock(program: Command, context: Context): void {
+  const command = program
+    .command('unblock')
+    .description("lift a block, and restore the member's declared grants")
+    .argument('<member>')
+    .addOption(actor())
+    .addOption(timeout())
+    .addOption(output())
+    .action((member, flags) => unblockMember(context, member, flags));
+  examples(command, 'holdfast unblock user:ana@example.com');
+}
+
+async function unblockMember(context: Context, member: string, flags: OperatorFlags): Promise<void> {
+  const { terminal } = context;
+  const { unblock } = await import('../../shared/operations/controls.js');
+  await withSession(context, 'write', async (session) => {
+    const report = await unblock(session, member, { ...waiting(context, flags), actor: actorOf(context, flags) });
+    if (flags.output === 'json') terminal.json(report);
+    else if (report.wasBlocked)
+      terminal.print([...doneLines(report), `${member} is unblocked. ${cloudSummary(report)}`]);
+    else terminal.print([`${member} was not blocked. holdfast status lists those who are.`]);
+    if (!report.timedOut) return;
+    terminal.warn(UNFINISHED);
+    context.exitCode = EXIT.failed;
+  });
+}

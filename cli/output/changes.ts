@@ -1,0 +1,112 @@
+import { groupBy } from '../../shared/engine/collections.js';
+import { describeGrant } from '../../shared/engine/grant.js';
+import type { HistoryRecord } from '../../shared/operations/history.js';
+import type { PlannedChange, PlannedTarget } from '../../shared/operations/plan.js';
+import type { Changes } from '../../shared/operations/results.js';
+import type { Line, Style } from './terminal.js';
+
+type Sign = '+' | '-' | '~' | '=' | '!';
+type Tense = 'planned' | 'done';
+
+/** `verb` is for an object, and `remark` follows a grant or an object. */
+const LOOKS: Partial<Record<PlannedChange['action'], { sign: Sign; verb?: string; remark?: string }>> = {
+  granted: { sign: '+' },
+  revoked: { sign: '-' },
+  created: { sign: '+', verb: 'create' },
+  updated: { sign: '~', verb: 'update' },
+  deleted: { sign: '-', verb: 'delete' },
+  repaired: { sign: '+', verb: 'repair', remark: 'drift' },
+  adopted: { sign: '=', verb: 'adopt', remark: 'already there, and managed from now on' },
+  abandoned: { sign: '=', verb: 'release', remark: 'left in place, and no longer managed' },
+};
+const OBSERVED: Record<NonNullable<PlannedChange['would']>, Sign> = {
+  grant: '+',
+  create: '+',
+  revoke: '-',
+  delete: '-',
+  update: '~',
+};
+const STYLES: Record<Sign, Style> = { '+': 'green', '-': 'red', '~': 'yellow', '=': 'dim', '!': 'yellow' };
+const OWNERS_SHOWN = 3;
+
+export function signOf({ action, would }: PlannedChange): Sign {
+  return would ? OBSERVED[would] : (LOOKS[action]?.sign ?? '!');
+}
+
+export function describeOwners(names: readonly string[]): string {
+  const more = names.length - OWNERS_SHOWN;
+  return names.slice(0, OWNERS_SHOWN).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+function changeLines(change: PlannedChange, tense: Tense): Line[] {
+  const { action, would, grant, cause, resources, message, deferred, preexisting } = change;
+  const sign = signOf(change);
+  const { verb = would, remark } = LOOKS[action] ?? {};
+  const what = grant
+    ? describeGrant(grant)
+    : (verb ?? (action === 'granted' ? 'grants that are not known yet' : action));
+  const remarks = [
+    remark,
+    sign === '!' && grant && action,
+    would && 'only observed, not written',
+    (cause === 'expiry' || cause === 'block') && cause,
+    deferred && 'after the objects that it needs',
+    message,
+  ].filter(Boolean);
+  const owners = resources.length > 0 ? `  [${describeOwners(resources)}]` : '';
+  const lines: Line[] = [
+    { text: `${sign} ${what}${remarks.length > 0 ? ` (${remarks.join('; ')})` : ''}${owners}`, style: STYLES[sign] },
+  ];
+  if (grant?.condition)
+    lines.push({ text: `    ${grant.condition.expression.trim().replace(/\s*\n\s*/g, ' ')}`, style: 'dim' });
+  if (preexisting && sign === '-') {
+    const advice = tense === 'planned' ? ' To keep it, first apply it with holdfast/deletion-policy: abandon.' : '';
+    lines.push({
+      text: `! That grant was there before it was declared, so others may rely on it.${advice}`,
+      style: 'yellow',
+    });
+  }
+  return lines;
+}
+
+/** A diff: each target's heading, its changes, and a blank line. */
+export function diffLines(targets: readonly PlannedTarget[], tense: Tense): Line[] {
+  return targets.flatMap(({ type, name, changes }): Line[] => [
+    { text: `${name ?? 'a target that does not exist yet'} (${type})`, style: 'bold' },
+    ...changes.flatMap((change) => changeLines(change, tense)),
+    '',
+  ]);
+}
+
+/** What a command did in the cloud. Refusals are left to the resources' own messages. */
+export function doneLines({ changes, moreChanges }: Changes): Line[] {
+  const done = changes.filter(({ action }) => action !== 'refused');
+  const targets = [...groupBy(done, ({ target }) => `${target?.name} ${target?.type}`)]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, own]) => ({ type: own[0]?.target?.type ?? '', name: own[0]?.target?.name, changes: own }));
+  return [...diffLines(targets, 'done'), ...(moreChanges ? ['There is more: see holdfast history.', ''] : [])];
+}
+
+/** Such as `2 to add, 1 to remove`. Empty where the cloud stays as it is. */
+export function tally(changes: readonly PlannedChange[], tense: Tense): string {
+  const words = { planned: ['to add', 'to change', 'to remove'], done: ['added', 'changed', 'removed'] }[tense];
+  const written = changes.filter(({ would }) => !would);
+  const counts = [
+    ...['+', '~', '-'].map((sign, index) => [written.filter((change) => signOf(change) === sign).length, words[index]]),
+    [changes.length - written.length, 'only observed'],
+  ];
+  return counts.flatMap(([amount, word]) => (amount ? [`${amount} ${word}`] : [])).join(', ');
+}
+
+export function cloudSummary({ changes, moreChanges }: Changes): string {
+  const counts = tally(changes, 'done');
+  return counts ? `In the cloud: ${moreChanges ? 'at least ' : ''}${counts}.` : 'No changes in the cloud.';
+}
+
+export const HISTORY_HEADER = ['TIME', 'ACTION', 'CAUSE', 'TARGET', 'GRANT', 'ACTOR', 'RESOURCES', 'MESSAGE'];
+
+export function historyRow(record: HistoryRecord): (string | undefined)[] {
+  const { time, action, would, cause, target, grant, actor, resources, message } = record;
+  const what = would ? `would ${would}` : action;
+  return [time, what, cause, target?.name, grant && describeGrant(grant), actor, describeOwners(resources), message];
+}

@@ -1,0 +1,27 @@
+import { groupBy } from '../../shared/engine/collections.js';
+import { describeGrant } from '../../shared/engine/grant.js';
+import type { Explanation } from '../../shared/operations/why.js';
+import type { Line } from './terminal.js';
+
+function origin({ declaredBy, managed, since, preexisting, addedBy }: Explanation): string {
+  if (declaredBy.length === 0) {
+    return managed
+      ? 'no longer declared, and due to be revoked'
+      : `UNDECLARED${addedBy ? `, added by ${addedBy}` : ''}`;
+  }
+  return `declared by ${declaredBy.join(', ')}${since ? ` since ${since}` : ''}${preexisting ? '; it was there before' : ''}`;
+}
+
+/** Grants by target, each with where it comes from. */
+export function explanationLines(explanations: readonly Explanation[]): Line[] {
+  const byTarget = groupBy(explanations, ({ target }) => `${target.name} (${target.type})`);
+  return [...byTarget].flatMap(([heading, own]): Line[] => [
+    { text: heading, style: 'bold' },
+    ...own.flatMap((each): Line[] => [
+      `  ${describeGrant(each)}${each.inPlace ? '' : ' (not in place)'}`,
+      { text: `      ${origin(each)}`, style: each.declaredBy.length > 0 ? 'dim' : 'yellow' },
+      ...(each.blocked === undefined ? [] : [`      blocked: ${each.blocked}`]),
+      ...(each.obstacle === undefined ? [] : [`      ${each.obstacle}`]),
+    ]),
+  ]);
+}

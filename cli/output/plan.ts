@@ -1,0 +1,87 @@
+import { groupBy } from '../../shared/engine/collections.js';
+import { describeIdentity } from '../../shared/manifest/manifest.js';
+import type { Plan } from '../../shared/operations/plan.js';
+import { type Context, EXIT } from '../context.js';
+import { diffLines, tally } from './changes.js';
+import { troubleLines } from './resources.js';
+import { type Line, textOf } from './terminal.js';
+import { fenced, inert } from './text.js';
+
+export interface PlanFlags {
+  output?: string;
+  detailedExitcode?: boolean;
+}
+
+/** GitHub refuses a comment of more than 65,536 characters. */
+const MARKDOWN_BLOCK_LENGTH = 20_000;
+
+const STORE_WORDS = {
+  created: 'new',
+  configured: 'edited',
+  pruned: 'to prune',
+  superseded: 'superseded by newer events',
+};
+
+export function reportPlan(context: Context, plan: Plan, { output, detailedExitcode }: PlanFlags): void {
+  const { terminal } = context;
+  for (const problem of plan.problems) terminal.error(problem);
+  if (output === 'json') terminal.json(plan);
+  else if (output === 'markdown') terminal.print(markdown(plan));
+  else terminal.print([...diffLines(plan.targets, 'planned'), ...resourceLines(plan), ...summary(plan)]);
+  if (plan.failed) context.exitCode = EXIT.failed;
+  else if (detailedExitcode && plan.hasChanges) context.exitCode = EXIT.changesPending;
+}
+
+function resourceLines({ resources }: Plan): Line[] {
+  const pruned = resources
+    .filter(({ change }) => change === 'pruned')
+    .map((each) => `prune: ${describeIdentity(each)}`);
+  return [...pruned, ...(pruned.length > 0 ? [''] : []), ...troubleLines(resources)];
+}
+
+/** Holds no text from a manifest or a cloud. */
+function summary({ targets, resources, failed }: Plan): string[] {
+  const counts = tally(
+    targets.flatMap(({ changes }) => changes),
+    'planned',
+  );
+  const byChange = groupBy(resources, ({ change }) => change as string);
+  const stored = Object.entries(STORE_WORDS).flatMap(([change, word]) => {
+    const amount = byChange.get(change)?.length;
+    return amount ? [`${amount} ${word}`] : [];
+  });
+  return [
+    ...(failed ? ['The plan has errors, so it may be incomplete.'] : []),
+    ...(counts ? [`Plan: ${counts}.`] : failed ? [] : ['No changes in the cloud.']),
+    ...(stored.length > 0 ? [`Manifests: ${stored.join(', ')}.`] : []),
+  ];
+}
+
+/** All foreign text is inside code blocks, where it can neither format, link nor mention. */
+function markdown(plan: Plan): string[] {
+  return [
+    '### Holdfast plan',
+    ...summary(plan).flatMap((line) => ['', line]),
+    ...block(
+      'text',
+      plan.problems.map((problem) => `error: ${problem}`),
+    ),
+    ...block('diff', diffLines(plan.targets, 'planned')),
+    ...block('text', resourceLines(plan)),
+  ];
+}
+
+function block(language: string, lines: readonly Line[]): string[] {
+  const texts = lines.map((line) => inert(textOf(line)));
+  if (texts.at(-1) === '') texts.pop();
+  if (texts.length === 0) return [];
+  let length = 0;
+  const shown = texts.filter((text) => {
+    length += text.length + 1;
+    return length <= MARKDOWN_BLOCK_LENGTH;
+  });
+  const omitted = texts.length - shown.length;
+  const rest =
+    omitted > 0 ? ['', `**${omitted} more lines are not shown.** Run \`holdfast plan\` to see them all.`] : [];
+  return ['', ...fenced(language, shown), ...rest];
+}

@@ -1,0 +1,71 @@
+import type { Progress, WaitOptions } from '../shared/operations/wait.js';
+import type { Session } from '../shared/platform/session.js';
+import { type Context, EXIT } from './context.js';
+
+/** Opens the installation for one command. A command that only reads creates no file, and Ctrl-C simply ends it. */
+export async function withSession(
+  context: Context,
+  access: 'read' | 'write',
+  work: (session: Session) => Promise<void>,
+): Promise<void> {
+  const { terminal, variables } = context;
+  const { openSession } = await import('../shared/platform/session.js');
+  const session = await openSession({ variables, readOnly: access === 'read' });
+  let interrupted = false;
+  const stop = (): void => {
+    interrupted = true;
+    terminal.note(
+      session.embedded
+        ? 'Stopping after the calls in flight. What is stored stays due: holdfast sync finishes it.'
+        : 'No longer waiting. The deployment carries on with what was sent.',
+    );
+    session.stop();
+  };
+  const release = access === 'write' ? context.onInterrupt(stop) : undefined;
+  try {
+    if (access === 'write') terminal.note(`Using ${describeStore(session)}.`);
+    await work(session);
+  } finally {
+    terminal.endProgress();
+    await session.close();
+    release?.();
+  }
+  if (interrupted) context.exitCode = EXIT.interrupted;
+}
+
+function describeStore({ embedded, description, isNew }: Session): string {
+  return embedded ? `the ${isNew ? 'new ' : ''}store ${description}` : `the deployment in project ${description}`;
+}
+
+/** For commands that report on the store, where a wrong folder would look like an empty estate. */
+export function readStore(context: Context, work: (session: Session) => Promise<void>): Promise<void> {
+  return withSession(context, 'read', (session) => {
+    if (session.isNew) {
+      context.terminal.note(
+        `There is no store at ${session.description} yet. HOLDFAST_STATE or HOLDFAST_PROJECT names another.`,
+      );
+    }
+    return work(session);
+  });
+}
+
+export interface WaitFlags {
+  timeout: number;
+}
+
+export interface OperatorFlags extends WaitFlags {
+  actor?: string;
+  output?: string;
+}
+
+export function waiting({ terminal }: Context, { timeout }: WaitFlags): WaitOptions {
+  const onProgress = ({ done, total, unit }: Progress): void => terminal.progress(`${done} of ${total} ${unit} done`);
+  return { timeoutMs: timeout, onProgress };
+}
+
+export function actorOf({ variables }: Context, { actor }: { actor?: string }): string | undefined {
+  return actor || variables.GITHUB_ACTOR || variables.USER || variables.USERNAME || undefined;
+}
+
+export const UNFINISHED =
+  'the wait ended before the work did. It stays due: follow it with holdfast get, run holdfast sync, or raise --timeout';

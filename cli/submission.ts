@@ -1,0 +1,88 @@
+import { UserError } from '../shared/errors.js';
+import { describeProblem } from '../shared/manifest/collection.js';
+import { setName } from '../shared/manifest/event.js';
+import { fault, isFault } from '../shared/manifest/findings.js';
+import type { EventOptions, Manifest } from '../shared/manifest/manifest.js';
+import { timestamp } from '../shared/manifest/metadata.js';
+import type { Submission } from '../shared/operations/submission.js';
+import { type SubmitReport, submit } from '../shared/operations/submit.js';
+import { type Context, EXIT } from './context.js';
+import { loadFiles, NO_MANIFESTS, tellProblems } from './manifests.js';
+import { confirmed, type EventFlags, type FileFlags } from './options.js';
+import { cloudSummary, describeOwners, doneLines } from './output/changes.js';
+import { resourceSummary, storeLines, troubleLines } from './output/resources.js';
+import { count } from './output/text.js';
+import { actorOf, UNFINISHED, type WaitFlags, waiting, withSession } from './session.js';
+
+export type SubmitFlags = FileFlags & EventFlags & WaitFlags & { output?: string };
+
+export function eventOptions(context: Context, flags: EventFlags): Omit<EventOptions, 'batch'> {
+  const { set, prune, takeOver, objects, time } = flags;
+  if (prune && set === undefined) throw new UserError('--prune needs --set NAME, which says what may be pruned.');
+  for (const [flag, schema, value] of [
+    ['--set', setName, set],
+    ['--time', timestamp, time],
+  ] as const) {
+    const issue = schema.optional().safeParse(value).error?.issues[0];
+    if (issue) throw new UserError(`${flag} is ${JSON.stringify(value)}: ${issue.message}.`);
+  }
+  const at = time === undefined ? undefined : Date.parse(time);
+  return { set, prune, takeOver, objects, time: at, confirm: confirmed(flags), actor: actorOf(context, flags) };
+}
+
+/** Prints the warnings. With any fault, none of the manifests may be used. */
+export async function manifestsOf(
+  context: Context,
+  flags: FileFlags,
+  type: Submission['type'],
+): Promise<{ manifests: Manifest[]; faults: string[] }> {
+  const { declared, problems } = await loadFiles(context, flags, type);
+  const faults = problems.filter(isFault);
+  if (declared.length + faults.length === 0) faults.push(fault([], NO_MANIFESTS));
+  tellProblems(
+    context,
+    problems.filter((problem) => !isFault(problem)),
+  );
+  return { manifests: declared.map(({ manifest }) => manifest), faults: faults.map(describeProblem) };
+}
+
+export async function submitFiles(context: Context, flags: SubmitFlags, type: Submission['type']): Promise<void> {
+  const options = eventOptions(context, flags);
+  const { manifests, faults } = await manifestsOf(context, flags, type);
+  if (faults.length === 0) return send(context, flags, { ...options, type, manifests });
+  const nothing = { timedOut: false, isNewSet: false, changes: [], moreChanges: false, resources: [], stillHeld: [] };
+  report(context, flags, { ...nothing, succeeded: false, sent: false, problems: faults });
+}
+
+export function send(context: Context, flags: SubmitFlags, submission: Submission): Promise<void> {
+  const onSend = ({ isNewSet }: { isNewSet: boolean }): void => {
+    if (isNewSet && submission.type === 'update') context.terminal.note(`The set ${submission.set} is new.`);
+  };
+  return withSession(context, 'write', async (session) => {
+    report(context, flags, await submit(session, submission, { ...waiting(context, flags), onSend }));
+  });
+}
+
+function report(context: Context, { output }: SubmitFlags, result: SubmitReport): void {
+  const { terminal } = context;
+  const { sent, problems, resources, stillHeld, timedOut } = result;
+  if (output === 'json') terminal.json(result);
+  else if (resources.length > 0) {
+    const held = stillHeld.map(
+      ({ target, grant, by }) =>
+        `${grant ? `${grant} on ` : ''}${target} stays: it is also declared by ${describeOwners(by)}`,
+    );
+    terminal.print([
+      ...storeLines(resources),
+      ...doneLines(result),
+      ...held,
+      ...(held.length > 0 ? [''] : []),
+      ...troubleLines(resources),
+      `${resourceSummary(resources)} ${cloudSummary(result)}`,
+    ]);
+  }
+  for (const problem of problems) terminal.error(problem);
+  if (!sent) terminal.note(`Nothing was changed, because of ${count(problems.length, 'error')}.`);
+  if (timedOut) terminal.warn(UNFINISHED);
+  if (!result.succeeded) context.exitCode = EXIT.failed;
+}
