@@ -85,8 +85,10 @@ export class Pass<Driver extends GrantDriver | ObjectDriver = GrantDriver | Obje
   /** Records the intent, on condition that the lease holds, and only then writes. `what` identifies the write. */
   async write<Result>(what: string, run: (call: Call) => Promise<Result>): Promise<Result | CloudError> {
     const { ledger } = this;
-    const requestId = ledger.request?.of === what ? ledger.request.id : newId(this.runtime);
-    ledger.request = { id: requestId, of: what };
+    // An id is used again only once: it may stand for an operation that failed, which the cloud would repeat for ever.
+    const earlier = ledger.request?.of === what ? ledger.request.id : undefined;
+    const requestId = earlier ?? newId(this.runtime);
+    ledger.request = earlier ? undefined : { id: requestId, of: what };
     ledger.lastWriteAt = this.now;
     await this.record();
     // The commit may have been slow, and a call must end inside the lease.
