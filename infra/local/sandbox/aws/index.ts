@@ -75,6 +75,12 @@ export class AwsSandbox implements Service {
     return principalKind && this.#iam.account(account)[principalKind].get(name.toLowerCase())?.attached.toSorted();
   }
 
+  /** A role's description, with no lag. */
+  description(role: string): string | undefined {
+    const { name, account } = parseEntity(role);
+    return this.#iam.account(account).Role.get(name.toLowerCase())?.description;
+  }
+
   /** Every account's principals with their policies, and its own policies, with no lag. */
   state(): { principals: Record<string, string[]>; policies: string[] } {
     const accounts = [...this.#iam.accounts.values()];
