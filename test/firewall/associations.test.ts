@@ -174,7 +174,7 @@ describe.each([0, 5000])('a swap with operations of %i ms never leaves the folde
 
   it('while its Folder manifest cannot adopt the folder yet', async () => {
     const { h, expectSwapped } = await protectedFolder();
-    const shared = (annotations) => folder('shared', { displayName: 'Shared', resourceID: '1001' }, annotations);
+    const shared = (annotations) => folder('shared', { displayName: 'Shared' }, annotations);
     await h.apply([shared({ 'holdfast/mode': 'paused' }), after[0], after[1], association('new', 'new', 'shared')]);
     await h.delete(before);
     await h.apply(shared(undefined));

@@ -92,6 +92,18 @@ describe('operations', () => {
     },
   );
 
+  it('get a new request id for a repair, after a write whose answer was lost', async () => {
+    const h = world();
+    h.sandbox.intercept = (call, proceed) => {
+      const response = proceed();
+      return call.write && h.writes().length === 1 ? call.fail('unavailable') : response;
+    };
+    await h.apply(association('a', h.baseline, FOLDER));
+    h.firewall.detach(FOLDER);
+    await h.sweep('{"all": true}');
+    expect(h.firewall.attachedTo(FOLDER)?.id).toBe(h.baseline);
+  });
+
   it('take turns on a busy policy', async () => {
     const h = world({ operationMs: 20_000 });
     await h.apply([association('a', h.baseline, FOLDER), association('b', h.baseline, ORG)]);

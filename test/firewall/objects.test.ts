@@ -103,7 +103,8 @@ describe('a folder', () => {
   it('is stuck, not waiting, when two folders name each other as parent', async () => {
     const h = world();
     await h.apply([folder('a', { parent: 'b' }), folder('b', { parent: 'a' }), association('x', h.baseline, 'a')]);
-    expect(await h.notReady()).toHaveLength(3);
+    expect((await h.list()).map(({ status }) => status.holdfast.state)).toEqual(['stuck', 'stuck', 'stuck']);
+    expect((await h.ready(folder('a'))).message).toMatch(/its own ancestor/);
     expect(h.written()).toEqual([]);
   });
 });

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Target } from '../../engine/grant.js';
 import type { Resolution, ResolveContext } from '../../engine/kind.js';
 import { Unresolved } from '../../engine/outcome.js';
-import type { Manifest } from '../../manifest/manifest.js';
+import { type Identity, identityOf, type Manifest, resourceKey } from '../../manifest/manifest.js';
 import { configConnectorKind, intervalSeconds, namespaceContainer, ownContainer } from '../config-connector.js';
 import { folderTarget, nodeName, provisionalFolderTarget, TYPES } from './names.js';
 import { FOLDER, findNode, folderId, nodeRefText, parentRef, parentRefs, type Ref, referent } from './references.js';
@@ -43,9 +43,15 @@ const NO_PARENT = new Unresolved(
     'cnrm.cloud.google.com/organization-id or cnrm.cloud.google.com/folder-id',
 );
 
+const CYCLE = new Unresolved(
+  'stuck',
+  'DependencyInvalid',
+  'spec.folderRef makes the folder its own ancestor: give one folder of the circle another parent',
+);
+
 async function resolve(manifest: Manifest<FolderSpec>, context: ResolveContext): Promise<Resolution> {
   const { displayName } = manifest.spec;
-  const ref = await declaredParent(manifest, context);
+  const ref = (await isOwnAncestor(manifest, context)) ? CYCLE : await declaredParent(manifest, context);
   const { value: parent, uses } =
     ref === undefined || ref instanceof Unresolved ? { value: ref, uses: [] } : await findNode(manifest, ref, context);
   return {
@@ -60,6 +66,17 @@ async function resolve(manifest: Manifest<FolderSpec>, context: ResolveContext):
       },
     ],
   };
+}
+
+/** Folders in a circle would wait for each other for ever, and hold up other folders' deletions meanwhile. */
+async function isOwnAncestor(manifest: Manifest<FolderSpec>, context: ResolveContext): Promise<boolean> {
+  let current: Manifest<FolderSpec> | undefined = manifest;
+  for (let depth = 0; depth < MAX_DEPTH && current?.spec.folderRef?.name; depth++) {
+    const parent: Identity = referent(current, current.spec.folderRef, FOLDER);
+    if (resourceKey(parent) === resourceKey(identityOf(manifest))) return true;
+    current = (await context.get<FolderSpec>(parent))?.manifest;
+  }
+  return false;
 }
 
 function acquiredName({ spec: { resourceID } }: Manifest<FolderSpec>): string | undefined {
