@@ -134,6 +134,8 @@ async function drive<Live>(pass: Pass, strategy: Strategy<Live>, mayShare: boole
   const unread = conclusion.live === 'unavailable' || conclusion.live === 'throttled';
   if (unread && unchanged && !pass.wrote && ledger.attempts < BLIPS_UNREPORTED) conclusion.verdicts.clear();
   ledger.attempts = state === 'waiting' || ledger.failure !== undefined ? ledger.attempts + 1 : 0;
+  // A later repair is the same write, and under the same id the cloud would take it for a repeat and ignore it.
+  if (state !== 'waiting') ledger.request = undefined;
   const liveChanged = pass.wrote || conclusion.live !== before?.live;
   const keepsHints = unread || conclusion.live === 'busy';
   return { ...(await settle(pass, claimants, conclusion, { rules, liveChanged, keepsHints })), outcome: state };
