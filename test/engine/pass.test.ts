@@ -1,0 +1,501 @@
+import { describe, expect, test } from 'vitest';
+import { heads } from '../../shared/engine/records/head.js';
+import { resources } from '../../shared/engine/records/resource.js';
+import {
+  emailOf,
+  held,
+  manifest,
+  memberOf,
+  PROJECT,
+  partialPolicy,
+  policyMember,
+  serviceAccount,
+} from '../google-iam/manifests.js';
+import { crashAtEveryCall } from '../support/crash.js';
+import {
+  ANA,
+  BO,
+  CY,
+  EDITOR,
+  freezeAt,
+  LEASE,
+  MINUTE,
+  project,
+  storeOnly,
+  timeOutNextWrite,
+  VIEWER,
+} from './estate.js';
+
+const ana = policyMember('ana', VIEWER, ANA);
+const ABANDON = { annotations: { 'cnrm.cloud.google.com/deletion-policy': 'abandon' } };
+
+describe('a crash', () => {
+  const before = partialPolicy('team', { [VIEWER]: [ANA, BO] });
+  const after = partialPolicy('team', { [VIEWER]: [BO], [EDITOR]: [CY] });
+
+  test.each([
+    ['a create', undefined, 'update', before],
+    ['an edit', before, 'update', after],
+    ['a delete', before, 'delete', before],
+  ] as const)('at any call of %s leaks nothing and loses nothing foreign', async (_name, start, type, sent) => {
+    const runs = await crashAtEveryCall({
+      async prepare() {
+        const h = project();
+        if (start) await h.apply(start);
+        return h;
+      },
+      publish: (h) => h.publish(type, sent),
+      async verify(h) {
+        await h.delete(sent);
+        await h.advance(3 * LEASE);
+        expect(h.ours()).toEqual([]);
+        expect(await h.list()).toEqual([]);
+        expect(await h.ledgers()).toEqual([]);
+      },
+    });
+    expect(runs).toBeGreaterThan(20);
+  });
+
+  test('at any call of an edit heals with no further event, and the history has each change once', async () => {
+    await crashAtEveryCall({
+      async prepare() {
+        const h = project();
+        await h.apply(before);
+        return h;
+      },
+      publish: (h) => h.publish('update', after),
+      async verify(h) {
+        await h.advance(5 * LEASE, { routine: false });
+        expect(h.ours()).toEqual([`${EDITOR} ${CY}`, `${VIEWER} ${BO}`]);
+        expect((await h.summary('team')).state).toBe('ready');
+        const changes = (await h.history()).map(({ action, grant }) => `${action} ${grant?.member}`);
+        expect(changes.slice(2).sort()).toEqual([`granted ${CY}`, `revoked ${ANA}`]);
+      },
+    });
+  });
+});
+
+describe('reads lag', () => {
+  test('a read that does not show a new grant yet does not end its revocation', async () => {
+    const h = project();
+    h.skip(MINUTE);
+    await h.apply(ana);
+    h.sandbox.google.conditions.staleReadMs = 10_000;
+    await h.delete(ana);
+    expect(h.ours()).toEqual([]);
+    expect(await h.list()).toEqual([]);
+  });
+
+  test('a 404 just after a write does not prove that the target is gone', async () => {
+    const h = project();
+    const topic = `${PROJECT}/topics/orders`;
+    const grant = policyMember('ana', VIEWER, ANA, { resourceRef: { kind: 'PubSubTopic', external: topic } });
+    h.sandbox.google.addResource(topic);
+    await h.apply(grant);
+    const until = h.clock.now() + 10_000;
+    const missing = { status: 404, headers: {}, body: '{"error": {"code": 404, "message": "Resource not found"}}' };
+    h.sandbox.intercept = (_call, proceed) => (h.clock.now() < until ? missing : proceed());
+    await h.delete(grant);
+    expect(held(h.sandbox, topic)).toEqual([]);
+  });
+
+  test('a 403 never proves absence', async () => {
+    const h = project();
+    await h.apply(ana);
+    h.sandbox.intercept = (call) => call.fail('denied');
+    await h.delete(ana);
+    await h.advance(60 * MINUTE);
+    expect(await h.summary('ana')).toMatchObject({ state: 'stuck', reason: 'DeleteFailed' });
+    h.sandbox.intercept = (_call, proceed) => proceed();
+    await h.advance(11 * MINUTE);
+    expect(h.ours()).toEqual([]);
+    expect(await h.list()).toEqual([]);
+  });
+
+  test('a read that still shows a revoked grant does not pass for granting it again', async () => {
+    const h = project();
+    const rare = { annotations: { 'cnrm.cloud.google.com/reconcile-interval-in-seconds': '0' } };
+    await h.apply([ana, policyMember('bo', VIEWER, BO, rare)]);
+    h.skip(MINUTE);
+    await h.delete(ana);
+    h.sandbox.google.conditions.staleReadMs = 10_000;
+    await h.apply(policyMember('ana', VIEWER, ANA, rare));
+    await h.advance(LEASE);
+    expect(h.ours()).toContain(`${VIEWER} ${ANA}`);
+  });
+});
+
+describe('a lease is not a fence', () => {
+  test('a write that timed out cannot land after its manifest is deleted', async () => {
+    const h = project();
+    const land = timeOutNextWrite(h);
+    const timeOut = h.sandbox.intercept;
+    h.sandbox.intercept = (call, proceed) => {
+      if (call.write) h.publish('delete', ana);
+      return timeOut(call, proceed);
+    };
+    h.publish('create', ana);
+    await h.deliver(h.pending.shift());
+    const worker = freezeAt(h, (what) => what.includes('commit ledgers+heads+resources'));
+    const running = h.deliver(h.pending.shift());
+    await worker.reached;
+    await h.advance(5 * LEASE);
+    expect(await h.list()).toEqual([]);
+    land();
+    worker.thaw();
+    await running;
+    await h.advance(20 * MINUTE);
+    expect(h.ours()).toEqual([]);
+  });
+
+  test.each([
+    ['its intent', (what) => what.startsWith('commit ledgers')],
+    ['its write', (_what, h) => h.counts.intended],
+  ])('a worker that stalls before %s grants nothing once the manifest is gone', async (_name, isPlace) => {
+    const h = project();
+    h.publish('create', ana);
+    await h.deliver(h.pending.shift());
+    const worker = freezeAt(h, (what) => {
+      const isThere = isPlace(what, h);
+      h.counts.intended ||= what.startsWith('commit ledgers');
+      return isThere;
+    });
+    const running = h.deliver(h.pending.shift());
+    await worker.reached;
+    await h.delete(ana);
+    expect(await h.list()).toEqual([]);
+    worker.thaw();
+    await running;
+    expect(h.ours()).toEqual([]);
+  });
+
+  test('a second worker leaves a leased target alone, and the holder goes again for its change', async () => {
+    const h = project();
+    h.publish('create', ana);
+    await h.deliver(h.pending.shift());
+    let leased = false;
+    const worker = freezeAt(h, (what) => {
+      const isThere = leased;
+      leased ||= what.startsWith('commit ledgers');
+      return isThere;
+    });
+    const running = h.deliver(h.pending.shift());
+    await worker.reached;
+    h.sandbox.calls.length = 0;
+    h.publish('create', policyMember('bo', VIEWER, BO));
+    await h.drain();
+    expect(h.sandbox.calls).toEqual([]);
+    worker.thaw();
+    await running;
+    expect(h.ours()).toEqual([`${VIEWER} ${ANA}`, `${VIEWER} ${BO}`]);
+  });
+});
+
+describe('no work without a due time', () => {
+  test('the sweep alone carries out an event whose doorbell was lost', async () => {
+    const h = project();
+    h.publish('create', ana);
+    await storeOnly(h);
+    await h.advance(LEASE);
+    expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
+  });
+
+  test('a resource that waits for another wakes as soon as that arrives', async () => {
+    const h = project();
+    await h.apply(policyMember('job', VIEWER, { serviceAccountRef: { name: 'job-runner' } }));
+    expect(await h.summary('job')).toMatchObject({ state: 'stuck', reason: 'DependencyNotFound' });
+    h.publish('create', serviceAccount('job-runner'));
+    await h.drain();
+    expect(h.ours()).toEqual([`${VIEWER} ${memberOf('job-runner')}`]);
+  });
+
+  test('a target is checked at the shortest interval above zero that its claimants give', async () => {
+    const h = project();
+    const every = (seconds) => ({ annotations: { 'cnrm.cloud.google.com/reconcile-interval-in-seconds': seconds } });
+    const checksInAnHour = async () => {
+      h.sandbox.calls.length = 0;
+      await h.advance(60 * MINUTE);
+      return h.sandbox.calls.length;
+    };
+    await h.apply(policyMember('never', VIEWER, ANA, every('0')));
+    expect(await checksInAnHour()).toBe(0);
+    await h.apply(policyMember('usual', VIEWER, BO));
+    expect(await checksInAnHour()).toBe(6);
+    await h.apply(policyMember('often', VIEWER, CY, every('120')));
+    expect(await checksInAnHour()).toBe(30);
+  });
+});
+
+describe('make before break', () => {
+  test('a stored declaration that nothing has resolved yet keeps its grant from being revoked', async () => {
+    const h = project();
+    await h.apply(ana);
+    h.publish('delete', ana);
+    await h.deliver(h.pending.shift());
+    const worker = freezeAt(h, (what) => what === 'cloud');
+    const running = h.deliver(h.pending.shift());
+    await worker.reached;
+    h.publish('create', policyMember('renamed', VIEWER, ANA));
+    await storeOnly(h);
+    h.sandbox.calls.length = 0;
+    worker.thaw();
+    await running;
+    await h.settle();
+    expect(h.writes()).toEqual([]);
+    expect((await h.list()).map(({ metadata }) => metadata.name)).toEqual(['renamed']);
+  });
+
+  test('a batch grants at once, and withdraws only when all its parts are stored', async () => {
+    const h = project();
+    await h.apply(partialPolicy('old', { [VIEWER]: [ANA, BO] }));
+    h.publish('update', partialPolicy('old', { [EDITOR]: [CY] }), { batch: { id: 'b', part: 1, of: 2 } });
+    await h.advance(120 * MINUTE);
+    expect(h.ours()).toEqual([`${EDITOR} ${CY}`, `${VIEWER} ${ANA}`, `${VIEWER} ${BO}`]);
+    expect((await h.summary('old')).message).toContain('every part of batch "b"');
+    await h.apply(partialPolicy('new', { [VIEWER]: [ANA] }), { batch: { id: 'b', part: 2, of: 2 } });
+    expect(h.ours()).toEqual([`${EDITOR} ${CY}`, `${VIEWER} ${ANA}`]);
+    expect((await h.history()).filter(({ action }) => action === 'revoked')).toMatchObject([{ grant: { member: BO } }]);
+  });
+
+  test('a grant that moves to a reference stays while that is resolving', async () => {
+    const h = project();
+    h.sandbox.google.addServiceAccount('acme-prod', 'job-runner');
+    await h.apply(policyMember('literal', VIEWER, memberOf('job-runner')));
+    const until = h.clock.now() + 2 * MINUTE;
+    h.sandbox.intercept = (call, proceed) =>
+      call.operation === 'getServiceAccount' && h.clock.now() < until ? call.fail('unavailable') : proceed();
+    h.sandbox.calls.length = 0;
+    h.publish('create', [
+      serviceAccount('job-runner'),
+      policyMember('by-ref', VIEWER, { serviceAccountRef: { name: 'job-runner' } }),
+    ]);
+    await h.delete(policyMember('literal', VIEWER, ANA));
+    expect(h.writes()).toEqual([]);
+    expect((await h.summary('by-ref')).state).toBe('ready');
+  });
+
+  test('a reference that is stuck holds no revocation back', async () => {
+    const h = project();
+    await h.apply(partialPolicy('team', { [VIEWER]: [ANA] }));
+    await h.apply(partialPolicy('team', { [VIEWER]: [BO, { serviceAccountRef: { name: 'nobody' } }] }));
+    expect(h.ours()).toEqual([`${VIEWER} ${BO}`]);
+  });
+});
+
+describe('what was recorded is what is revoked', () => {
+  test('after the pointer to its target has gone', async () => {
+    const h = project();
+    const topic = `${PROJECT}/topics/orders`;
+    h.sandbox.google.addResource(topic);
+    const pointer = manifest('pubsub', 'PubSubTopic', 'orders');
+    const grant = policyMember('ana', VIEWER, ANA, { resourceRef: { kind: 'PubSubTopic', name: 'orders' } });
+    await h.apply([pointer, grant]);
+    await h.delete(pointer);
+    expect(held(h.sandbox, topic)).toEqual([`${VIEWER} ${ANA}`]);
+    await h.delete(grant);
+    expect(held(h.sandbox, topic)).toEqual([]);
+  });
+
+  test('a member whose reference stops resolving keeps its grant, and says so', async () => {
+    const h = project();
+    h.sandbox.google.addServiceAccount('acme-prod', 'job-runner');
+    const grant = policyMember('job', VIEWER, { serviceAccountRef: { name: 'job-runner' } });
+    await h.apply([serviceAccount('job-runner'), grant]);
+    await h.delete(serviceAccount('job-runner'));
+    expect(h.ours()).toEqual([`${VIEWER} ${memberOf('job-runner')}`]);
+    expect((await h.summary('job')).message).toContain(`keeping ${VIEWER} for ${memberOf('job-runner')}`);
+    await h.delete(grant);
+    expect(h.ours()).toEqual([]);
+  });
+
+  test('on the old target, when a Namespace is repointed', async () => {
+    const h = project();
+    h.sandbox.google.addProject('acme-next');
+    const namespace = (id) => ({
+      apiVersion: 'v1',
+      kind: 'Namespace',
+      metadata: { name: 'acme-prod', annotations: { 'cnrm.cloud.google.com/project-id': id } },
+    });
+    await h.apply([namespace('acme-prod'), policyMember('ana', VIEWER, ANA, { resourceRef: { kind: 'Project' } })]);
+    await h.apply(namespace('acme-next'));
+    expect(h.ours()).toEqual([]);
+    expect(held(h.sandbox, 'projects/acme-next')).toEqual([`${VIEWER} ${ANA}`]);
+  });
+});
+
+test('a project has one ledger, whether it is named by id or by number', async () => {
+  const h = project();
+  const byNumber = policyMember('by-number', VIEWER, ANA, {
+    resourceRef: { kind: 'Project', external: `projects/${h.number}` },
+  });
+  await h.apply([byNumber, ana]);
+  await h.delete(ana);
+  expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
+  expect(await h.ledgers()).toHaveLength(1);
+});
+
+describe('of several owners', () => {
+  const keeper = policyMember('keeper', VIEWER, ANA, ABANDON);
+
+  test.each([
+    [[ana, keeper], [`${VIEWER} ${ANA}`]],
+    [[keeper, ana], []],
+  ])('the last to go decides whether the grant is abandoned', async (order, left) => {
+    const h = project();
+    await h.apply(order);
+    for (const each of order) await h.delete(each);
+    expect(h.ours()).toEqual(left);
+    expect(await h.ledgers()).toEqual([]);
+  });
+
+  test.each([[[ana, keeper]], [[keeper, ana]]])('abandon wins within one batch', async (order) => {
+    const h = project();
+    await h.apply(order);
+    for (const [index, each] of order.entries()) {
+      h.publish('delete', each, { batch: { id: 'b', part: index + 1, of: 2 } });
+      await h.drain();
+    }
+    expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
+    expect(await h.list()).toEqual([]);
+  });
+
+  test('an edit that was never reconciled is still revoked when the delete abandons the rest', async () => {
+    const h = project();
+    const team = (members) => ({
+      ...partialPolicy('team', { [VIEWER]: members }),
+      metadata: { name: 'team', namespace: 'acme-prod', ...ABANDON },
+    });
+    await h.apply(team([ANA, BO]));
+    h.publish('update', team([BO]));
+    await h.delete(team([BO]));
+    expect(h.ours()).toEqual([`${VIEWER} ${BO}`]);
+  });
+});
+
+describe('an object', () => {
+  const exists = (h) => h.sandbox.google.serviceAccount(emailOf('job-runner'));
+
+  test('is not made again when its manifest is renamed, and the oldest claim rules', async () => {
+    const h = project();
+    const second = serviceAccount('renamed', { resourceID: 'job-runner', displayName: 'Second' });
+    await h.apply(serviceAccount('job-runner', { displayName: 'First' }));
+    const { uniqueId } = exists(h);
+    await h.apply(second);
+    expect(exists(h).displayName).toBe('First');
+    expect(await h.summary('renamed')).toMatchObject({ state: 'stuck', reason: 'ManagementConflict' });
+    await h.delete(serviceAccount('job-runner'));
+    expect(exists(h)).toMatchObject({ uniqueId, displayName: 'Second' });
+    await h.delete(second);
+    expect(exists(h)).toBeUndefined();
+  });
+
+  test.each([
+    [undefined, true],
+    [{ 'holdfast/delete-adopted': 'true' }, false],
+  ])('that was adopted is released, unless it says otherwise', async (annotations, stays) => {
+    const h = project();
+    h.sandbox.google.addServiceAccount('acme-prod', 'job-runner');
+    await h.apply(serviceAccount('job-runner', {}, annotations));
+    await h.delete(serviceAccount('job-runner'));
+    expect(exists(h) !== undefined).toBe(stays);
+  });
+
+  test('that somebody else has made again under the same name is not deleted', async () => {
+    const h = project();
+    await h.apply(serviceAccount('job-runner'));
+    h.skip(MINUTE);
+    h.sandbox.google.removeResource(`${PROJECT}/serviceAccounts/${emailOf('job-runner')}`);
+    h.sandbox.google.addServiceAccount('acme-prod', 'job-runner');
+    await h.delete(serviceAccount('job-runner'));
+    expect(exists(h)).toBeDefined();
+  });
+
+  test('is deleted after the grants that use it', async () => {
+    const h = project();
+    const grant = policyMember('job', VIEWER, memberOf('job-runner'));
+    await h.apply([serviceAccount('job-runner'), grant]);
+    await h.delete(serviceAccount('job-runner'));
+    expect((await h.summary('job-runner')).message).toContain('still used by IAMPolicyMember acme-prod/job');
+    h.publish('delete', grant);
+    await h.drain();
+    expect(exists(h)).toBeUndefined();
+    expect(h.ours()).toEqual([]);
+  });
+
+  test('is only resolved where the event says to observe objects', async () => {
+    const h = project();
+    const manifests = [
+      serviceAccount('job-runner', { displayName: 'Ours' }),
+      policyMember('job', VIEWER, { serviceAccountRef: { name: 'job-runner' } }),
+    ];
+    await h.apply(manifests, { objects: 'observe' });
+    expect(h.writes()).toEqual([]);
+    h.sandbox.google.addServiceAccount('acme-prod', 'job-runner');
+    await h.sync();
+    expect(h.ours()).toEqual([`${VIEWER} ${memberOf('job-runner')}`]);
+    await h.delete(manifests);
+    expect(h.writes().map(({ operation }) => operation)).toEqual(['setIamPolicy', 'setIamPolicy']);
+  });
+});
+
+describe('cost follows targets', () => {
+  const many = (count) =>
+    Array.from({ length: count }, (_, n) => policyMember(`m-${n}`, VIEWER, `user:u${n}@example.com`));
+
+  test('200 manifests on a project cost three calls, and a quiet sync one read', async () => {
+    const h = project();
+    await h.apply(many(200));
+    expect(h.ours()).toHaveLength(200);
+    expect(h.sandbox.calls.splice(0).map(({ operation }) => operation)).toEqual([
+      'getProject',
+      'getIamPolicy',
+      'setIamPolicy',
+    ]);
+    await h.sync();
+    expect(h.sandbox.calls.map(({ operation }) => operation)).toEqual(['getIamPolicy']);
+  });
+
+  test('one bad member among 200 fails alone, and costs later passes nothing', async () => {
+    const h = project();
+    await h.apply([...many(199), policyMember('bad', VIEWER, memberOf('no-such-account'))]);
+    expect(h.ours()).toHaveLength(199);
+    expect((await h.list()).filter(({ status }) => status.holdfast.state !== 'ready')).toMatchObject([
+      { metadata: { name: 'bad' } },
+    ]);
+    h.sandbox.calls.length = 0;
+    await h.sync();
+    await h.apply(policyMember('more', EDITOR, ANA));
+    expect(h.sandbox.calls.map(({ operation }) => operation)).toEqual(['getIamPolicy', 'getIamPolicy', 'setIamPolicy']);
+  });
+
+  test('a refusal that names nobody is found by halving', async () => {
+    const h = project();
+    const body =
+      '{"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": "Request contains an invalid argument."}}';
+    const send = h.sandbox.handle.bind(h.sandbox);
+    h.sandbox.handle = async (request) =>
+      request.body.includes('u13@') ? { status: 400, headers: {}, body } : send(request);
+    await h.apply(many(64));
+    expect(h.ours()).toHaveLength(63);
+    expect((await h.summary('m-13')).state).toBe('stuck');
+  });
+
+  test('a full policy from 1,500 manifests keeps its head small, and a foreign change rewrites no status', async () => {
+    const h = project();
+    const condition = { title: 'long', expression: `resource.name.startsWith("${'x'.repeat(600)}")` };
+    const all = Array.from({ length: 1498 }, (_, n) =>
+      policyMember(`m-${n}`, 'roles/browser', `user:u${n}@example.com`, { condition }),
+    );
+    for (const part of [1, 2, 3])
+      h.publish('update', all.slice((part - 1) * 500, part * 500), { batch: { id: 'b', part, of: 3 } });
+    await h.settle();
+    expect(h.ours()).toHaveLength(1498);
+    const [head] = await heads.query(h.store, {});
+    expect(head.bytes).toBeLessThan(500);
+    const versions = async () => (await resources.query(h.store, {})).map(({ version }) => version);
+    const before = await versions();
+    h.sandbox.google.grant(PROJECT, EDITOR, BO);
+    await h.sync();
+    expect(await versions()).toEqual(before);
+  });
+});
