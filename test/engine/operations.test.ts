@@ -25,7 +25,7 @@ describe('a plan', () => {
   test('changes nothing anywhere, foretells as many changes as apply makes, and is empty afterwards', async () => {
     const h = createHarness();
     seedGoogle(h.sandbox);
-    seedAws(h.sandbox);
+    seedAws(h.sandbox.aws);
     const examples = ['google-iam', 'aws-iam', 'firewall'].map((name) => readFileSync(`examples/${name}.yaml`, 'utf8'));
     const tally = (records) => records.map(({ action }) => action).sort();
     for (const type of ['update', 'delete']) {
@@ -77,6 +77,7 @@ describe('a plan', () => {
   test('of a sync shows drift, and repairs nothing', async () => {
     const h = project();
     await h.apply(ana);
+    h.skip(MINUTE);
     h.sandbox.google.revoke(PROJECT, VIEWER, ANA);
     expect(lines(await planSync(installation(h)))).toEqual([`repaired ${PROJECT} ${VIEWER} ${ANA}`]);
     expect(h.ours()).toEqual([]);

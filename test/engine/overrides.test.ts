@@ -89,6 +89,7 @@ describe('a blocked member', () => {
     const h = project();
     await h.apply([ana, policyMember('bo', VIEWER, BO)]);
     h.feedAudit();
+    h.skip(MINUTE);
     expect(await block(installation(h), 'user:ANA@example.com', why)).toMatchObject({
       succeeded: true,
       changes: [{ action: 'revoked', cause: 'block', actor: 'oncall' }],
@@ -226,6 +227,31 @@ describe('a guardrail', () => {
     await h.delete([ana, abandoning]);
     expect(h.ours()).toEqual([]);
   });
+});
+
+test('a namespace that a guardrail shuts out cannot revoke through an exported status, nor delete an object', async () => {
+  const h = project();
+  h.runtime.settings.guardrails = guardrailsOf(guardrailsSchema.parse({ namespaces: { 'acme-prod': ['*'] } }));
+  h.sandbox.google.grant(PROJECT, VIEWER, BO);
+  h.sandbox.google.addServiceAccount('acme-prod', 'job-runner');
+  const annotations = { 'cnrm.cloud.google.com/project-id': 'acme-prod' };
+  const account = {
+    ...serviceAccount('job-runner'),
+    metadata: {
+      name: 'job-runner',
+      namespace: 'intruder',
+      annotations: { ...annotations, 'holdfast/delete-adopted': 'true' },
+    },
+  };
+  const exported = {
+    ...partialPolicy('team', {}),
+    metadata: { name: 'team', namespace: 'intruder' },
+    status: { lastAppliedBindings: [{ role: VIEWER, members: [BO] }] },
+  };
+  await h.apply([serviceAccount('job-runner'), account, exported]);
+  await h.delete(serviceAccount('job-runner'));
+  await h.delete([account, exported]);
+  expect([h.writes(), await h.list()]).toEqual([[], []]);
 });
 
 describe('a guard', () => {

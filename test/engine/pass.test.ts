@@ -93,7 +93,11 @@ describe('reads lag', () => {
     h.sandbox.google.addResource(topic);
     await h.apply(grant);
     const until = h.clock.now() + 10_000;
-    const missing = { status: 404, headers: {}, body: '{"error": {"code": 404, "message": "Resource not found"}}' };
+    const missing = {
+      status: 404,
+      headers: { 'content-type': 'application/json' },
+      body: '{"error": {"code": 404, "message": "Resource not found"}}',
+    };
     h.sandbox.intercept = (_call, proceed) => (h.clock.now() < until ? missing : proceed());
     await h.delete(grant);
     expect(held(h.sandbox, topic)).toEqual([]);
@@ -474,7 +478,9 @@ describe('cost follows targets', () => {
       '{"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": "Request contains an invalid argument."}}';
     const send = h.sandbox.handle.bind(h.sandbox);
     h.sandbox.handle = async (request) =>
-      request.body.includes('u13@') ? { status: 400, headers: {}, body } : send(request);
+      request.body.includes('u13@')
+        ? { status: 400, headers: { 'content-type': 'application/json' }, body }
+        : send(request);
     await h.apply(many(64));
     expect(h.ours()).toHaveLength(63);
     expect((await h.summary('m-13')).state).toBe('stuck');

@@ -48,7 +48,8 @@ export function decideDeclared(situation: Situation, decision: Decision, current
 function refreshed({ now, driver }: Situation, { entry, mentions }: Case): Entry | undefined {
   if (!entry) return undefined;
   const owners = unique(mentions.filter(declares).map(({ claimant }) => claimant.resource.key));
-  const abandoning = mentions.find(({ claimant }) => claimant.claim.leaving?.abandon)?.claimant.claim.leaving;
+  const abandoning = mentions.find(({ claimant, stance }) => stance !== 'void' && claimant.claim.leaving?.abandon)
+    ?.claimant.claim.leaving;
   const lapsed = driver.writes === 'each' && entry.unclear && entry.unclear.at + UNCLEAR_WRITE_MS <= now;
   return {
     ...{ ...entry, owners, abandonedIn: abandoning?.request.batch ?? entry.abandonedIn },

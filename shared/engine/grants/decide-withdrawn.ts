@@ -14,7 +14,8 @@ import { additionRecord, revocationRecord } from './writes.js';
 /** Decides about a grant that nothing declares any more, or that is blocked. `remove` is what is live of it. */
 export function decideWithdrawn(situation: Situation, decision: Decision, current: Case, remove: Grant[]): Change[] {
   const { seen, control } = situation;
-  const { key, mentions, block } = current;
+  const { key, block } = current;
+  const mentions = current.mentions.filter(({ stance }) => stance !== 'void');
   reportForbidden(decision, current);
   const leaving = mentions.flatMap(({ claimant }) => claimant.claim.leaving ?? []);
   const owed = mentions.find((mention) => mention.claimant.claim.leaving?.inherited || (block && declares(mention)));
@@ -26,14 +27,14 @@ export function decideWithdrawn(situation: Situation, decision: Decision, curren
 
   const gated = block ? undefined : leaving.find((each) => each.gated);
   if (gated) return obstruct(decision, key, awaitsBatch(gated.request.batch));
-  const motive = motiveOf(current, entry, leaving);
+  const motive = motiveOf({ ...current, mentions }, entry, leaving);
   if (!block && lastWordIsAbandon(leaving, entry.abandonedIn)) {
     decision.entries.delete(key);
     if (current.entry) decision.happenings.push({ action: 'abandoned', grant: entry.grant, ...motive });
     return settle(decision, key);
   }
 
-  const modes = mentions.filter(({ stance }) => stance !== 'void').map(({ claimant }) => claimant.mode);
+  const modes = mentions.map(({ claimant }) => claimant.mode);
   // One enforcing manifest is enough for a block; a withdrawal needs all that made it to enforce.
   const mode = block && modes.includes('enforce') ? 'enforce' : strictest(control.mode, ...modes);
   if (mode === 'paused') return obstruct(decision, key, keptByMode(mode, ''));
@@ -49,7 +50,9 @@ export function decideWithdrawn(situation: Situation, decision: Decision, curren
     decision.happenings.push(additionRecord(entry.grant, entry.pending));
     decision.entries.set(key, { ...entry, state: 'seen', pending: undefined });
   }
-  const requests = mentions.map(({ claimant }) => claimant.claim.leaving?.request ?? claimant.resource.request);
+  const requests = mentions.flatMap(({ claimant }) =>
+    [claimant.resource.request, claimant.claim.leaving?.request ?? []].flat(),
+  );
   return [
     {
       ...{ key, remove, motive, uses: [], revokes: [{ grant: entry.grant, motive }], claims: claimsDigest(mentions) },

@@ -2,8 +2,8 @@ import { digest } from '../../json.js';
 import type { GrantDriver } from '../cloud.js';
 import { groupBy, unique } from '../collections.js';
 import { describeGrant, type Grant } from '../grant.js';
-import type { Outcome } from '../outcome.js';
-import { type Claimant, PAUSED } from '../pass/claimants.js';
+import { type Outcome, UP_TO_DATE } from '../outcome.js';
+import { type Claimant, ownsIn, PAUSED } from '../pass/claimants.js';
 import type { Block } from '../records/control.js';
 import type { Entry } from '../records/ledger.js';
 import { nameOf, type Wanted } from '../records/resource.js';
@@ -64,22 +64,22 @@ function stanceOf(
   wanted: Wanted,
   rules: Rules,
 ): Pick<Mention, 'stance' | 'outcome'> {
-  if (claim.leaving) return { stance: 'withdrawn' };
+  const { namespace } = resource.manifest.metadata;
+  const { grant } = wanted;
+  const isOwner = (): boolean => ownsIn(rules.entries.get(grant.key)?.owners, namespace);
+  const isShutOut = (): boolean => !isOwner() && !!rules.guardrails.forbids({ namespace, target: claim.target });
+  if (claim.leaving) return isShutOut() ? { stance: 'void', outcome: UP_TO_DATE } : { stance: 'withdrawn' };
   if (claim.expiresAt !== undefined && claim.expiresAt <= rules.now) {
     const message = `Expired at ${rfc3339(claim.expiresAt)}. Move holdfast/expires-at to renew it, or delete the manifest`;
     return { stance: 'withdrawn', outcome: { state: 'idle', reason: 'Expired', message } };
   }
-  const { namespace } = resource.manifest.metadata;
-  const { grant } = wanted;
   const rule = rules.guardrails.forbids({ namespace, target: claim.target, grant });
   if (rule) {
-    // A new rule revokes nothing, yet a namespace that is shut out must not be able to pin another's grant.
-    const held = rules.entries.get(grant.key)?.owners.some((owner) => owner.split('/')[2] === (namespace ?? ''));
     const remains = rules.liveKeys.has(grant.key)
       ? ' (it is in place already, and the guardrail does not revoke it)'
       : '';
     const message = `${describeGrant(grant)} is forbidden${remains}: ${rule}`;
-    return { stance: held ? 'keeps' : 'void', outcome: { state: 'stuck', reason: 'Guardrail', message } };
+    return { stance: isOwner() ? 'keeps' : 'void', outcome: { state: 'stuck', reason: 'Guardrail', message } };
   }
   if (mode === 'paused') return { stance: 'keeps', outcome: PAUSED };
   return wanted.notBefore ? { stance: 'keeps', outcome: wanted.notBefore } : { stance: 'wants' };

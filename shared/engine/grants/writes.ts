@@ -60,7 +60,9 @@ export class Books {
       if (change.add) this.#added(change, change.add, now);
       for (const { grant, motive } of change.revokes) {
         const entry = this.entries.get(grant.key);
-        if (change.remove.length > 0) this.note(revocationRecord(entry ?? { grant }, motive));
+        // A write that only moves the etag revokes nothing, but may prove that an earlier one did.
+        if (change.remove.length > 0 || entry?.pending?.adds === false)
+          this.note(revocationRecord(entry ?? { grant }, motive));
         if (entry?.unclear)
           this.entries.set(grant.key, { ...entry, state: 'revoked', pending: undefined, touchedAt: now });
         else this.entries.delete(grant.key);
@@ -114,8 +116,12 @@ export class Books {
   }
 
   #touch(changes: readonly Change[], update: (entry: Entry, motive: Motive, adds: boolean) => Entry | undefined): void {
-    for (const { key, add, motive, revokes } of changes) {
-      const parts = revokes.map((revoked) => ({ key: revoked.grant.key, motive: revoked.motive, adds: false }));
+    for (const { key, add, motive, revokes, remove } of changes) {
+      const parts = (remove.length > 0 ? revokes : []).map((revoked) => ({
+        key: revoked.grant.key,
+        motive: revoked.motive,
+        adds: false,
+      }));
       for (const part of add ? [{ key, motive, adds: true }, ...parts] : parts) {
         const entry = this.entries.get(part.key);
         const updated = entry && update(entry, part.motive, part.adds);

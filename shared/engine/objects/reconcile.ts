@@ -5,7 +5,7 @@ import { unique } from '../collections.js';
 import { lastWordIsAbandon } from '../grants/decide-withdrawn.js';
 import { type Outcome, UP_TO_DATE } from '../outcome.js';
 import { raiseBarrier } from '../pass/barrier.js';
-import { awaitsBatch, type Claimant, keptByMode, PAUSED, type Verdict } from '../pass/claimants.js';
+import { awaitsBatch, type Claimant, keptByMode, ownsIn, PAUSED, type Verdict } from '../pass/claimants.js';
 import { backOff, failedOutcome, type Setback, setbackOf } from '../pass/failures.js';
 import { type Look, look, lookAsClaimants } from '../pass/look.js';
 import type { Pass } from '../pass/pass.js';
@@ -59,8 +59,13 @@ class ObjectRun {
     private readonly brief: Brief,
   ) {
     this.#books = new ObjectBooks(pass);
-    this.#active = brief.claimants.filter(({ claim }) => !claim.leaving);
-    this.#leaving = brief.claimants.filter(({ claim }) => claim.leaving);
+    const heard = brief.claimants.filter(
+      (each) =>
+        this.#exclusion(each)?.reason !== 'Guardrail' ||
+        ownsIn(pass.ledger.object?.owners, each.resource.manifest.metadata.namespace),
+    );
+    this.#active = heard.filter(({ claim }) => !claim.leaving);
+    this.#leaving = heard.filter(({ claim }) => claim.leaving);
     const eligible = this.#active.filter((each) => !this.#exclusion(each));
     const enforcing = eligible.filter(({ mode }) => mode === 'enforce');
     this.#ruling = enforcing.find(({ claim }) => claim.may.create || claim.may.update) ?? enforcing[0] ?? eligible[0];
@@ -298,7 +303,11 @@ class ObjectRun {
     const outcome = step === 'gone' ? UP_TO_DATE : step;
     const live = this.#look?.live instanceof CloudError ? undefined : this.#look?.live;
     const verdicts = new Map<string, Verdict>();
-    for (const claimant of this.#active) verdicts.set(claimant.claim.id, this.#verdict(claimant, outcome, live));
+    for (const claimant of brief.claimants) {
+      verdicts.set(claimant.claim.id, { ...this.#verdict(claimant, outcome, live), done: !!claimant.claim.leaving });
+    }
+    if (ledger.object && this.#active.length > 0)
+      ledger.object.owners = this.#active.map(({ resource }) => resource.key);
     const done = step === 'gone' || this.#active.length > 0;
     for (const { claim } of this.#leaving) verdicts.set(claim.id, { outcome, done });
 

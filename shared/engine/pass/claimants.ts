@@ -29,6 +29,14 @@ export async function loadClaimants({ store }: Runtime, key: string, installatio
     .sort((a, b) => a.claim.since - b.claim.since || compareText(a.resource.key, b.resource.key));
 }
 
+/**
+ * Whether a resource of this namespace is among the owners. A new guardrail revokes nothing, so an owner that it forbids
+ * keeps its say; a namespace that was always shut out can neither pin, abandon nor revoke what is another's.
+ */
+export function ownsIn(owners: readonly string[] | undefined, namespace: string | undefined): boolean {
+  return owners?.some((key) => key.split('/')[2] === (namespace ?? '')) ?? false;
+}
+
 /** A pass's answer to one claim. */
 export interface Verdict {
   outcome: Outcome;

@@ -142,7 +142,8 @@ export class Pass<Driver extends GrantDriver | ObjectDriver = GrantDriver | Obje
     await this.commit(async (head) => {
       this.ledger.lease = { token, until: this.now + this.runtime.settings.leaseMs };
       this.ledger.settled = undefined;
-      const needsWake = isFirst && !sameJson(awake(this.runtime, head.value), head.value);
+      // With no ledger yet, only the head's version shows whether one has come and gone since the claims were read.
+      const needsWake = isFirst && (!this.version || !sameJson(awake(this.runtime, head.value), head.value));
       const wake = needsWake ? [heads.put(awake(this.runtime, head.value), head.version)] : [];
       return { ledger: 'put', others: [...wake, ...(await others())] };
     });

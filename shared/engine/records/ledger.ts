@@ -91,6 +91,7 @@ const held = z.object({
   mending: z.object({ digest: z.string(), tries: z.number() }).optional(),
   /** The spec that it last matched, so that a difference from it is drift rather than an edit. */
   matched: field.optionalText,
+  owners: field.strings.optional(),
   abandonedIn: field.optionalText,
 });
 export type HeldObject = z.infer<typeof held>;
