@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { controls, DEFAULT_CONTROL } from '../../shared/engine/records/control.js';
 import { awsHarness, stuck } from './estate.js';
 import {
   ADMIN,
@@ -70,6 +71,18 @@ describe('a reference', () => {
     await h.delete(orphan);
     expect(h.aws.attached(BOT)).toEqual([ADMIN]);
     expect(await h.outcome('a')).toMatchObject(stuck(/User bot/));
+  });
+
+  it('that leads nowhere does not shield its principal from a block', async () => {
+    const h = awsHarness();
+    const orphan = user('bot', {}, { deletionPolicy: 'Orphan' });
+    await h.apply([orphan, attachment('a', { userNameRef: { name: 'bot' }, policyArn: ADMIN })]);
+    await h.delete(orphan);
+    const member = arn('user/teams/BOT');
+    const blocks = [{ member, principal: h.runtime.registry.principal(member), reason: 'leaked key', since: 0 }];
+    await h.store.commit([controls.put({ ...DEFAULT_CONTROL, blocks }, 'any')]);
+    await h.sync();
+    expect(h.aws.attached(BOT)).toEqual([]);
   });
 
   it("never lands on a namesake of another account's User", async () => {
