@@ -2,6 +2,7 @@ import { CloudError } from '../engine/cloud.js';
 import { callCloud } from '../engine/cloud-call.js';
 import { groupBy } from '../engine/collections.js';
 import { LAST_SWEEP, readControl, sweeps } from '../engine/records/control.js';
+import { RESOURCE_TAGS, resources } from '../engine/records/resource.js';
 import type { Runtime } from '../engine/runtime.js';
 import { UserError } from '../errors.js';
 import type { Manifest } from '../manifest/manifest.js';
@@ -31,7 +32,10 @@ export async function checkCredentials(runtime: Runtime, manifests: readonly Man
     const kind = registry.find(identityOf(manifest));
     return kind && registry.familyOf(kind);
   });
-  const pointers = byFamily.get(undefined) ?? [];
+  // A pointer that an earlier apply stored may be what names the credentials.
+  const kinds = registry.kinds.filter((kind) => kind.class === 'pointer' && !kind.namespaced);
+  const stored = await resources.tagged(runtime.store, kinds.map(RESOURCE_TAGS.kind));
+  const pointers = [...stored.map(({ value }) => value.manifest), ...(byFamily.get(undefined) ?? [])];
   for (const [family, own] of byFamily) {
     if (family === undefined || !runtime.settings.families.includes(family)) continue;
     const cloud = await runtime.cloud(family);

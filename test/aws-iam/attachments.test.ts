@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { checkCredentials } from '../../shared/operations/installation.js';
 import { awsHarness, stuck } from './estate.js';
 import {
   ADMIN,
@@ -218,6 +219,13 @@ describe('accounts', () => {
     await wrong.delete(read);
     expect(await wrong.outcome('read')).toMatchObject(stuck(/credentials are for account 444455556666/));
     expect(wrong.takeWrites()).toEqual([]);
+  });
+
+  it('a default ProviderConfig stored earlier spares a later apply the default chain', async () => {
+    const h = awsHarness([], { environment: { variables: { AWS_ACCESS_KEY_ID: undefined } } });
+    await expect(checkCredentials(h.runtime, [read])).rejects.toThrow(/No AWS credentials/);
+    await h.apply(providerConfig('default', { credentials: { source: 'Environment', env: { name: 'CREDS' } } }));
+    await expect(checkCredentials(h.runtime, [read])).resolves.toBeUndefined();
   });
 
   it('the default ProviderConfig serves until its last user has gone', async () => {
