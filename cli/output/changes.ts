@@ -38,12 +38,14 @@ export function describeOwners(names: readonly string[]): string {
   return names.slice(0, OWNERS_SHOWN).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
-function changeLines(change: PlannedChange, tense: Tense): Line[] {
+function changeLines(change: PlannedChange, target: string | undefined, tense: Tense): Line[] {
   const { action, would, grant, cause, resources, message, deferred, preexisting } = change;
   const sign = signOf(change);
+  // An AWS principal is its own target, which the heading names.
+  const member = grant?.member?.toLowerCase() === target ? undefined : grant?.member;
   const { verb = would, remark } = LOOKS[action] ?? {};
   const what = grant
-    ? describeGrant(grant)
+    ? describeGrant({ ...grant, member })
     : (verb ?? (action === 'granted' ? 'grants that are not known yet' : action));
   const remarks = [
     remark,
@@ -73,7 +75,7 @@ function changeLines(change: PlannedChange, tense: Tense): Line[] {
 export function diffLines(targets: readonly PlannedTarget[], tense: Tense): Line[] {
   return targets.flatMap(({ type, name, changes }): Line[] => [
     { text: `${name ?? 'a target that does not exist yet'} (${type})`, style: 'bold' },
-    ...changes.flatMap((change) => changeLines(change, tense)),
+    ...changes.flatMap((change) => changeLines(change, name, tense)),
     '',
   ]);
 }

@@ -55,7 +55,7 @@ export function kindNamed(registry: Registry, text: string): Kind {
     const choices = matches.map(({ names, group }) => `${names[0]}.${group}`);
     throw new UserError(`The kind ${quote(text)} is ambiguous; write ${choices.join(' or ')}.`);
   }
-  const meant = nearest(text.toLowerCase(), registry.kinds.flatMap(spellings), 3);
+  const meant = nearest(text.toLowerCase(), registry.kinds.flatMap(spellings), Math.min(3, text.length / 2));
   const managed = registry.kinds.filter((kind) => kind.class !== 'pointer').map(({ kind }) => kind);
   throw new UserError(
     `Unknown kind ${quote(text)}; ${meant ? `did you mean "${meant}"?` : `use one of ${managed.join(', ')}.`}`,
