@@ -1,5 +1,6 @@
 import { admitDelete, admitSpec, belongsToSet, sameManifest } from '../engine/intake/admit.js';
 import { arrivalsOf, stampOf } from '../engine/intake/intake.js';
+import type { Kind } from '../engine/kind.js';
 import type { Message } from '../engine/queue.js';
 import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
 import type { Runtime } from '../engine/runtime.js';
@@ -46,12 +47,18 @@ export async function prepare(runtime: Runtime, submission: Submission): Promise
     else if (isOutsideEdit && stored.set) problems.push(belongsToSet(stored, stored.set.name));
   }
 
-  // Pointers go first, so that a Namespace's mode is stored before anything that it governs.
-  const isPointer = (manifest: Manifest): number => Number(registry.find(identityOf(manifest))?.class === 'pointer');
-  const ordered = [...manifests].sort((a, b) => (type === 'update' ? 1 : -1) * (isPointer(b) - isPointer(a)));
+  const direction = type === 'update' ? 1 : -1;
+  const rank = (manifest: Manifest): number => direction * sendingOrder(registry.find(identityOf(manifest)));
+  const ordered = [...manifests].sort((a, b) => rank(a) - rank(b));
   const tags = options.set === undefined ? undefined : [RESOURCE_TAGS.set(options.set)];
   const isNewSet = tags !== undefined && (await store.query('resources', { tags, limit: 1 })).length === 0;
   return { batch, problems, before, isNewSet, messages: encodeBatch(type, ordered, { ...options, batchId: batch }) };
+}
+
+/** What others read goes in earlier parts: a Namespace's mode before all that it governs, rules before their use. */
+function sendingOrder(kind: Kind | undefined): number {
+  if (kind?.class === 'pointer') return 0;
+  return kind?.class === 'object' || kind?.referable ? 1 : 2;
 }
 
 /** The resources whose last event was this batch's, pruned ones included. */

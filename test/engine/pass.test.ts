@@ -414,6 +414,24 @@ describe('an object', () => {
     expect(exists(h)).toBeDefined();
   });
 
+  test('stays in its project when an edit names another, however soon after its creation', async () => {
+    const h = project();
+    h.sandbox.google.addProject('acme-next');
+    const moved = serviceAccount('job-runner', {}, { 'cnrm.cloud.google.com/project-id': 'acme-next' });
+    h.publish('create', serviceAccount('job-runner'));
+    await h.deliver(h.pending.shift());
+    const worker = freezeAt(h, (what) => what === 'query resources' && exists(h) !== undefined);
+    const running = h.deliver(h.pending.shift());
+    await worker.reached;
+    h.publish('update', moved);
+    await storeOnly(h);
+    worker.thaw();
+    await running;
+    await h.settle();
+    expect(h.writes()).toHaveLength(1);
+    expect((await h.summary('job-runner')).message).toContain('cannot move');
+  });
+
   test('is deleted after the grants that use it', async () => {
     const h = project();
     const grant = policyMember('job', VIEWER, memberOf('job-runner'));

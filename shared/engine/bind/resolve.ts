@@ -34,7 +34,7 @@ export async function resolveResource(
   { surroundings, installation }: { surroundings: Surroundings; installation: Mode },
 ): Promise<Bound> {
   const kind = kindOf(runtime, stored);
-  const resolver = new Resolver(surroundings);
+  const resolver = new Resolver(surroundings, stored);
   const mode = await modeOf(kind, stored, resolver);
   const effective = strictest(mode, installation);
   resolver.offline = effective === 'paused';

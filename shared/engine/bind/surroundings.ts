@@ -84,13 +84,18 @@ export class Resolver implements ResolveContext {
   offline = false;
   memo: Json | undefined;
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(
+    private readonly surroundings: Surroundings,
+    private readonly own: Resource,
+  ) {}
 
   async get<Spec>(identity: Identity): Promise<Reference<Spec> | undefined> {
     const key = resourceKey(identity);
     this.watches.add(key);
     const resource = await this.#ask(this.surroundings.resource(key));
-    return resource && this.#see<Spec>(resource);
+    const reference = resource && this.#see<Spec>(resource);
+    // Others see no outputs while an edit is being resolved, but the edit itself must know what exists.
+    return reference && key === this.own.key ? { ...reference, outputs: this.own.outputs } : reference;
   }
 
   async need<Spec>(identity: Identity): Promise<Reference<Spec> | Unresolved> {

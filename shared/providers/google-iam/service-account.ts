@@ -76,8 +76,7 @@ export const serviceAccountKind = configConnectorKind<AccountSpec>({
   async resolve(manifest, context) {
     const references = new References(context);
     const { resourceID: _, ...fields } = manifest.spec;
-    // Outputs are hidden while an edit is being resolved, so the memo carries the address across it.
-    const existing = accountOutputs.safeParse((await context.get(identityOf(manifest)))?.outputs ?? context.memo).data;
+    const existing = accountOutputs.safeParse((await context.get(identityOf(manifest)))?.outputs).data;
     const claim = {
       type: SERVICE_ACCOUNT,
       slot: accountId(manifest),
@@ -86,7 +85,7 @@ export const serviceAccountKind = configConnectorKind<AccountSpec>({
       uses: [...references.uses],
       intervalSeconds: intervalSeconds(manifest),
     };
-    return { claims: [claim], memo: existing, notes: [...references.notes] };
+    return { claims: [claim], notes: [...references.notes] };
   },
   statusFields: ({ outputs }) => ({ ...outputs }),
 });
