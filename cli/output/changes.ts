@@ -60,7 +60,7 @@ function changeLines(change: PlannedChange, target: string | undefined, tense: T
     { text: `${sign} ${what}${remarks.length > 0 ? ` (${remarks.join('; ')})` : ''}${owners}`, style: STYLES[sign] },
   ];
   if (grant?.condition)
-    lines.push({ text: `    ${grant.condition.expression.trim().replace(/\s*\n\s*/g, ' ')}`, style: 'dim' });
+    lines.push({ text: `    if ${grant.condition.expression.trim().replace(/\s*\n\s*/g, ' ')}`, style: 'dim' });
   if (preexisting && sign === '-') {
     const advice = tense === 'planned' ? ' To keep it, first apply it with holdfast/deletion-policy: abandon.' : '';
     lines.push({

@@ -97,7 +97,7 @@ describe('hostile text', () => {
 
   it("stays text in every command's output, whether a manifest or the cloud holds it", async () => {
     const { holdfast, sandbox } = await setUp();
-    const condition = { title: hostile, expression: `"${hostile}" == ""`, description: hostile };
+    const condition = { title: hostile, expression: `::error::${hostile}`, description: hostile };
     sandbox.google.grant(PROJECT, 'roles/browser', `user:${hostile}@example.com`, { condition });
     const manifest = member('ana', { role: 'roles/browser', condition }, { annotations: { note: hostile } });
     const lines = [
