@@ -8,12 +8,19 @@ import { type Purpose, toCloudError, unavailable } from './errors.js';
 // The lockfile holds the SDK at a version that supports Node 20, so its notice about later ones is only noise.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
+/** The SDK's own transport, which follows no redirect. Node's `fetch` would cost a function 35 MB more. */
+const NODE_HTTP = {
+  // An idle connection is dropped before AWS drops it, since no call is retried.
+  httpAgent: { timeout: 4000 },
+  httpsAgent: { timeout: 4000 },
+};
+
 export interface ClientConfig {
   region: string;
   endpoint: string | undefined;
   credentials: Omit<Keys, 'expiration'> | undefined;
   maxAttempts: number;
-  requestHandler: FetchHttpHandler;
+  requestHandler: FetchHttpHandler | typeof NODE_HTTP;
 }
 
 export function clientConfig(
@@ -35,7 +42,9 @@ export function clientConfig(
     },
     maxAttempts: 1,
     // A redirect would take a signed request to a host that nobody allowed.
-    requestHandler: new FetchHttpHandler({ customFetch: fetch, requestInit: () => ({ redirect: 'error' }) }),
+    requestHandler: fetch
+      ? new FetchHttpHandler({ customFetch: fetch, requestInit: () => ({ redirect: 'error' }) })
+      : NODE_HTTP,
   };
 }
 
