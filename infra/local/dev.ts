@@ -1,5 +1,5 @@
+import { historyRow } from '../../cli/output/changes.js';
 import type { Terminal } from '../../cli/output/terminal.js';
-import type { HistoryRecord } from '../../shared/engine/history.js';
 import { followHistory } from './follow-history.js';
 import { type LocalInstallation, type LocalOptions, startInstallation } from './installation.js';
 import { runUntilSignal } from './lifetime.js';
@@ -16,7 +16,7 @@ export function runDev(
     const advice = await prepare?.(installation);
     if (!advice) for (const [name, url] of installation.urls) terminal.note(`${name} listens at ${url}`);
     const following = followHistory(installation.runtime, lifetime.signal, (record) => {
-      terminal.print([describeChange(record)]);
+      terminal.print([historyRow(record).filter(Boolean).join('  ')]);
     });
     lifetime.defer(() => following);
     terminal.print([readyLine(installation.variables), ...(advice ?? [])]);
@@ -30,10 +30,4 @@ function readyLine(variables: Readonly<Record<string, string>>): string {
 
 export function shellQuoted(text: string): string {
   return /^[\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
-}
-
-function describeChange({ time, action, cause, target, grant, actor, message }: HistoryRecord): string {
-  const what = [grant?.role, grant?.member && `for ${grant.member}`, grant && target && 'on', target?.name];
-  const why = `(${cause}${actor ? ` by ${actor}` : ''})`;
-  return [time, action, ...what, why, message].filter(Boolean).join(' ');
 }
