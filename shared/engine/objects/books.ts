@@ -6,6 +6,13 @@ import { safeMarginMs, UNCLEAR_WRITE_MS } from '../timing.js';
 
 const ACTIONS = { create: 'created', update: 'updated', delete: 'deleted' } as const;
 
+/** What is left of an object's record while a create with no clear outcome may yet make another of its name. */
+export function watchRecord(object: HeldObject | undefined): HeldObject | undefined {
+  if (!object?.unclear) return undefined;
+  const { uid, touchedAt, unclear } = object;
+  return { uid, touchedAt, unclear, created: false, seen: false };
+}
+
 /** How the ledger's record of an object follows reads and writes. Above all it knows whether Holdfast created it. */
 export class ObjectBooks {
   constructor(private readonly pass: Pass) {}
@@ -22,6 +29,8 @@ export class ObjectBooks {
       Object.assign(object, { seen: true, outputs }, lapsed && { unclear: undefined });
     } else if (object && (object.unclear || (object.created && object.uid === undefined))) {
       if (object.pending?.step === 'create') this.#tell();
+      // Unless a create that succeeded accounts for it, it is the work of one that had no clear outcome.
+      if (!object.created || object.uid !== undefined) object.unclear = oneFewer(object.unclear);
       Object.assign(object, {
         uid,
         outputs,
@@ -30,8 +39,6 @@ export class ObjectBooks {
         createdAt: object.createdAt ?? now,
         touchedAt: now,
       });
-      // What the last unclear create could make is now there.
-      object.unclear = oneFewer(object.unclear);
     } else if (object?.created && !object.seen && readAt < object.touchedAt + safeMarginMs(runtime.settings)) {
       // The read is behind, and shows a predecessor of the same name.
     } else if (adopter) {
@@ -98,12 +105,7 @@ export class ObjectBooks {
     const { ledger } = this.pass;
     const { object } = ledger;
     if (object?.pending?.step === 'delete') this.#tell();
-    ledger.object = object?.unclear && {
-      created: false,
-      seen: false,
-      touchedAt: object.touchedAt,
-      unclear: object.unclear,
-    };
+    ledger.object = watchRecord(object);
   }
 
   #tell(): void {

@@ -7,11 +7,13 @@ import type { Settled } from '../pass/settle.js';
 import { heads } from '../records/head.js';
 import { blankLedger, ledgers } from '../records/ledger.js';
 import { resourceWrite } from '../resource-state.js';
-import { newId } from '../timing.js';
+import { DEFAULT_INTERVAL_MS, newId } from '../timing.js';
+import { watchRecord } from './books.js';
 
 /**
  * An object that was known by a provisional name has been found. Its claims, and the fact that Holdfast created it,
- * move in one commit to the ledger of its lasting name, so that two ledgers never answer for it.
+ * move in one commit to the ledger of its lasting name, so that two ledgers never answer for it. The provisional
+ * ledger stays only to watch for a create that may yet land.
  */
 export async function handOver(pass: Pass, claimants: readonly Claimant[], canonical: Target): Promise<Settled> {
   const { runtime, ledger, shift } = pass;
@@ -21,12 +23,15 @@ export async function handOver(pass: Pass, claimants: readonly Claimant[], canon
     .filter(({ action }) => action !== 'adopted' || !existing?.value.object)
     .map((happening) => ({ ...happening, target: canonical }));
 
+  const found = ledger.object && { ...ledger.object, unclear: undefined, seen: false, touchedAt: pass.now };
+  const wakeAt = pass.now + DEFAULT_INTERVAL_MS;
+  Object.assign(ledger, { object: watchRecord(ledger.object), lease: undefined, settled: undefined, wakeAt });
+
   await pass.commit(async (head, again) => {
     const isCurrent = !again && head.value.revision === pass.head.value.revision;
     const current = isCurrent ? claimants : await loadClaimants(runtime, ledger.key, shift.control.mode);
     const row = again ? await ledgers.get(runtime.store, key) : existing;
     const lasting = row?.value ?? blankLedger(key, canonical);
-    const found = ledger.object && { ...ledger.object, unclear: undefined, seen: false, touchedAt: pass.now };
     const object = lasting.object
       ? { ...lasting.object, created: lasting.object.created || found?.created === true }
       : found;
@@ -38,8 +43,11 @@ export async function handOver(pass: Pass, claimants: readonly Claimant[], canon
       ),
     );
     const { writes } = await reviseHeads(runtime, shift.family, [canonical]);
-    const others = [heads.delete(ledger.key, head.version), ledgers.put({ ...lasting, object }, row?.version)];
-    return { ledger: 'delete', others: [...others, ...writes, ...moves] };
+    const ownHead = ledger.object
+      ? heads.put({ ...head.value, wakeAt }, head.version)
+      : heads.delete(ledger.key, head.version);
+    const others = [ownHead, ledgers.put({ ...lasting, object }, row?.version)];
+    return { ledger: ledger.object ? 'put' : 'delete', others: [...others, ...writes, ...moves] };
   });
   return { again: false, wakeAt: undefined, opened: [shift.family], successor: key };
 }

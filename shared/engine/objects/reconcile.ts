@@ -98,7 +98,13 @@ class ObjectRun {
       const { live } = this.#look;
       if (live instanceof CloudError) return this.#conclude(await this.#failed(live));
       if (live) this.#books.saw(live, this.#look.at, this.#ruling?.mode === 'enforce' ? this.#motive() : undefined);
-      if (live?.canonical && pass.ledger.target.provisional) return handOver(pass, brief.claimants, live.canonical);
+      if (live?.canonical && pass.ledger.target.provisional) {
+        if (brief.claimants.length > 0 || pass.ledger.object?.created)
+          return handOver(pass, brief.claimants, live.canonical);
+        // It is the one that was handed over earlier.
+        this.#books.gone();
+        return this.#conclude('gone');
+      }
       const step = this.#active.length > 0 ? await this.#keep(live) : await this.#remove(live);
       if (step === 'stale') return step;
       if (step !== 'again') return this.#conclude(step);
