@@ -63,7 +63,8 @@ function drawGrant(draft: GrantDraft, last: Wanted | undefined, problems: Outcom
     return [{ slot, grant, notBefore: notBefore && problem(notBefore), uses, replaceExisting }];
   }
   problems.push(problem(grant, last && describeGrant(last.grant)));
-  return last ? [last] : [];
+  // One that was never let through stays back, for today's reason: the old one may have passed.
+  return last ? [{ ...last, notBefore: last.notBefore && problem(grant) }] : [];
 }
 
 function problem({ state, reason, message }: Unresolved, kept?: string): Outcome {
