@@ -40,9 +40,12 @@ export async function resolveResource(
   resolver.offline = effective === 'paused';
   resolver.mayWrite = effective === 'enforce' && !runtime.planning && !stored.deleted;
 
-  let next: Resource = { ...stored, mode, open: undefined, ending: undefined };
+  let next: Resource = { ...stored, mode, open: undefined, ending: undefined, skipped: undefined };
   if (stored.open === 'recheck') next.retry = undefined;
+  const skipped = stored.gated ? stored.skipped : undefined;
+  if (skipped && stored.deleted) next = await applyManifest(runtime, next, skipped, resolver);
   if (stored.ending) next = await applyEnding(runtime, next, stored.ending, resolver);
+  if (skipped && !stored.deleted) next = await applyManifest(runtime, next, skipped, resolver);
   if (!stored.deleted) next = await applyManifest(runtime, next, stored.manifest, resolver);
 
   // A change is only announced to stored watches, so a new one is stored first and the reading done again.
@@ -76,7 +79,8 @@ async function applyEnding(
   resolver: Resolver,
 ): Promise<Resource> {
   // What an edit withdrew before the delete is still owed, and only what the last spec held is abandoned.
-  const last = unresolved && leaving.abandon ? await applyManifest(runtime, resource, unresolved, resolver) : resource;
+  const matters = leaving.abandon || resource.gated;
+  const last = unresolved && matters ? await applyManifest(runtime, resource, unresolved, resolver) : resource;
   const claims = last.claims
     .filter((claim) => !claim.leaving?.inherited || resource.mode === 'enforce')
     .map((claim): Claim => {

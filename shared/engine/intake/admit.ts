@@ -54,6 +54,7 @@ export function admitSpec(stored: Resource | undefined, arrival: Arrival): Admis
       ...{ ...stored, stamp, request, refused, gated, open: 'recheck' },
       manifest: { ...manifest, status: stored.inherits ? stored.manifest.status : undefined },
       generation: stored.generation + Number(edited),
+      skipped: gated && edited && isUnresolved(stored) ? lastComplete(stored) : stored.skipped,
       set: membership(stored, arrival),
     },
   };
@@ -90,6 +91,14 @@ export function sameManifest(left: Manifest, right: Manifest): boolean {
   return sameJson([left.metadata, left.spec], [right.metadata, right.spec]);
 }
 
+function isUnresolved({ deleted, resolvedGeneration, generation }: Resource): boolean {
+  return !deleted && resolvedGeneration !== generation;
+}
+
+function lastComplete({ gated, skipped, manifest }: Resource): Manifest {
+  return (gated && skipped) || manifest;
+}
+
 function ending(stored: Resource, { kind, manifest, stamp, request }: Arrival): Resource['ending'] {
   const earlier = stored.deleted
     ? (stored.ending ?? stored.claims.find(({ leaving }) => leaving?.final)?.leaving)
@@ -100,7 +109,6 @@ function ending(stored: Resource, { kind, manifest, stamp, request }: Arrival): 
     : (earlier?.abandon ?? statedPolicy(kind, stored.manifest) === 'abandon');
   const deleteAdopted =
     annotation(manifest, ANNOTATIONS.deleteAdopted) ?? annotation(stored.manifest, ANNOTATIONS.deleteAdopted);
-  const neverResolved = !stored.deleted && stored.resolvedGeneration !== stored.generation;
   // The claims still belong to an earlier manifest of this name, whose own delete decides about them.
   if (!stored.deleted && stored.ending) return stored.ending;
   return {
@@ -109,7 +117,7 @@ function ending(stored: Resource, { kind, manifest, stamp, request }: Arrival): 
     final: true,
     abandon: abandon || (kind.class === 'object' && stored.request.observeObjects === true),
     deleteAdopted: deleteAdopted === 'true',
-    unresolved: neverResolved ? stored.manifest : stored.ending?.unresolved,
+    unresolved: isUnresolved(stored) ? stored.manifest : stored.ending?.unresolved,
   };
 }
 

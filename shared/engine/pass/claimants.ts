@@ -88,6 +88,12 @@ export function keptByMode(mode: Mode, wouldDo: string): Outcome {
   return mode === 'paused' ? PAUSED : { state: 'idle', reason: 'Observing', message: `Observe mode: would ${wouldDo}` };
 }
 
+/** A withdrawal stays on record until its batch is complete, even with nothing to do now: other owners may yet leave. */
+export function unlessGated({ leaving }: Claim, verdict: Verdict): Verdict {
+  const waits = leaving?.gated && verdict.done;
+  return waits ? { ...verdict, outcome: awaitsBatch(leaving.request.batch), done: false } : verdict;
+}
+
 export function awaitsBatch(id: string): Outcome {
   const message = `Its withdrawal waits until every part of batch "${id}" is stored. If that apply was cut short, run it again`;
   return { state: 'waiting', reason: 'Held', message };

@@ -13,7 +13,7 @@ import { combine } from '../outcome.js';
 import { type Control, readControl, rulesDigest } from '../records/control.js';
 import { type Head, heads } from '../records/head.js';
 import { blankLedger, ledgers } from '../records/ledger.js';
-import { type Claimant, loadClaimants } from './claimants.js';
+import { type Claimant, loadClaimants, unlessGated } from './claimants.js';
 import { type Look, look } from './look.js';
 import { LeaseLost, Pass, type Shift } from './pass.js';
 import { afterPass, type Conclusion, type Settled, settle } from './settle.js';
@@ -128,6 +128,10 @@ async function drive<Live>(pass: Pass, strategy: Strategy<Live>, mayShare: boole
   }
   if (!('verdicts' in conclusion)) return { ...conclusion, outcome: 'waiting' };
 
+  for (const { claim } of claimants) {
+    const verdict = conclusion.verdicts.get(claim.id);
+    if (verdict) conclusion.verdicts.set(claim.id, unlessGated(claim, verdict));
+  }
   const { state } = combine(
     [...conclusion.verdicts.values()].filter(({ done }) => !done).map(({ outcome }) => outcome),
   );

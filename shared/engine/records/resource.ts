@@ -84,6 +84,8 @@ const resource = z.object({
     .optional(),
   /** The batch that last changed it is incomplete. */
   gated: field.flag,
+  /** A spec that such a batch replaced before it was resolved. What it declared is withdrawn only with that batch. */
+  skipped: manifest.optional(),
   /** A delete that its claims do not reflect yet, with the manifest that it ended if that was never resolved. */
   ending: leaving.extend({ unresolved: manifest.optional() }).optional(),
 
