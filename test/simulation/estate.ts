@@ -1,0 +1,139 @@
+import { AwsRefusal } from '../../infra/local/sandbox/aws/query.js';
+import { Refusal } from '../../infra/local/sandbox/firewall/refusal.js';
+import type { Sandbox } from '../../infra/local/sandbox/sandbox.js';
+import type { Facts } from './declared.js';
+import type { Dice } from './dice.js';
+import type { Faults } from './faults.js';
+import {
+  AWS_POLICIES,
+  awsManaged,
+  type Family,
+  OLD_FOLDER,
+  OLD_WALL,
+  PRIORITIES,
+  PROJECT,
+  ROLES,
+  robotEmail,
+  USERS,
+} from './manifests.js';
+
+const ORGANIZATION = 'organizations/1000';
+const FOREIGN_WALL = '5009';
+const TARGETS = [`projects/${PROJECT.id}`, `projects/${PROJECT.id}/topics/orders`];
+
+const rule = (priority: number, action: string) => ({
+  ...{ priority, action, direction: 'INGRESS' },
+  match: { srcIpRanges: ['10.0.0.0/8'], layer4Configs: [{ ipProtocol: 'tcp' }] },
+});
+
+/** What is in the clouds before Holdfast comes, some of it the very grants that manifests go on to declare. */
+export function furnish({ google, aws, firewall }: Sandbox, { clouds }: Faults, dice: Dice): void {
+  google.addProject(PROJECT.id, PROJECT.number);
+  for (const name of [ORGANIZATION, ...TARGETS]) google.addResource(name);
+  google.addServiceAccount(PROJECT.id, 'robot-0');
+  for (const target of TARGETS) google.grant(target, dice.pick(ROLES), 'user:Zoe@example.com');
+  if (dice.chance(0.3)) google.grant(dice.pick(TARGETS), dice.pick(ROLES), 'user:ANA@example.com');
+
+  for (const entity of ['user/alice', 'user/bob', 'role/role-0']) aws.create(entity);
+  aws.attach('user/alice', awsManaged('PowerUserAccess'));
+  if (dice.chance(0.3)) aws.attach('user/alice', awsManaged(dice.pick(AWS_POLICIES)));
+
+  firewall.addFolder({ id: OLD_FOLDER, parent: ORGANIZATION, displayName: 'team-0' });
+  firewall.addPolicy({ id: OLD_WALL, parent: ORGANIZATION, shortName: 'wall-0' });
+  firewall.addPolicy({ id: FOREIGN_WALL, parent: ORGANIZATION, shortName: 'wall-9' });
+  firewall.setRule(OLD_WALL, rule(900, 'deny'));
+  if (dice.chance(0.2)) firewall.attach(dice.pick([OLD_WALL, FOREIGN_WALL]), `folders/${OLD_FOLDER}`);
+
+  const { readLagMs, newAccountMs, operationMs, pageSize, quota } = clouds;
+  Object.assign(google.conditions, {
+    staleReadMs: readLagMs,
+    newAccountMs,
+    unknownMembers: ['user:ghost@example.com'],
+  });
+  Object.assign(aws.conditions, { readLagMs, pageSize, quotas: { User: quota, Role: quota, Group: quota } });
+  Object.assign(firewall.conditions, { operationMs, pageSize });
+}
+
+/** Somebody else adds or removes a grant, declared or not, or deletes an object that Holdfast made. */
+export function meddle({ google, aws, firewall }: Sandbox, family: Family, dice: Dice): void {
+  const verb = dice.pick(['add', 'remove'] as const);
+  const wall = () => dice.pick(firewall.policies());
+  const node = () => dice.pick(firewall.folders()).name;
+  const binding = () => [dice.pick(TARGETS), dice.pick(ROLES), dice.pick([...USERS, 'user:Yan@example.com'])] as const;
+  const attachment = () =>
+    [dice.pick(['user/alice', 'role/role-0']), awsManaged(dice.pick([...AWS_POLICIES, 'IAMFullAccess']))] as const;
+  const priority = () => dice.pick([...PRIORITIES, 800]);
+  const moves = {
+    'google-iam': {
+      add: () => google.grant(...binding()),
+      remove: () => google.revoke(...binding()),
+      destroy: () => google.removeResource(`projects/${PROJECT.id}/serviceAccounts/${robotEmail('robot-1')}`),
+    },
+    'aws-iam': {
+      add: () => aws.attach(...attachment()),
+      remove: () => aws.detach(...attachment()),
+      destroy: () => aws.delete(dice.pick(['role/role-1', 'policy/reports-1'])),
+    },
+    firewall: {
+      add: () =>
+        dice.chance(0.3)
+          ? firewall.attach(FOREIGN_WALL, node())
+          : firewall.setRule(OLD_WALL, rule(priority(), 'allow')),
+      remove: () => (dice.chance(0.5) ? firewall.detach(node()) : firewall.removeRule(wall().id, priority())),
+      destroy: () => firewall.deletePolicy(firewall.policies().find((one) => one.shortName === 'wall-1')?.id ?? ''),
+    },
+  };
+  try {
+    moves[family][dice.chance(0.15) ? 'destroy' : verb]();
+  } catch (error) {
+    if (!(error instanceof Refusal || error instanceof AwsRefusal)) throw error;
+  }
+}
+
+/** The clouds as they truly are, whatever reads show. */
+export function factsOf(sandbox: Sandbox, families: readonly Family[]): Facts {
+  const facts: Facts = new Map();
+  const folders = families.includes('firewall') ? sandbox.firewall.folders() : [];
+  const nameOf = (path: string) =>
+    folders.find(({ name }) => name === path)?.displayName ?? path.replace(/^.*\/|@.*$/g, '');
+  if (families.includes('google-iam')) readGoogle(sandbox, nameOf, facts);
+  if (families.includes('aws-iam')) readAws(sandbox, nameOf, facts);
+  for (const { displayName } of folders) set(facts, `object ${displayName}`, '');
+  for (const { shortName, description, rules, associations } of folders[0] ? sandbox.firewall.policies() : []) {
+    set(facts, `object ${shortName}`, description ?? '');
+    for (const { priority, action } of rules) set(facts, `rule ${shortName} ${priority}`, String(action));
+    for (const { attachmentTarget } of associations) set(facts, `link ${nameOf(attachmentTarget)} ${shortName}`, '');
+  }
+  return facts;
+}
+
+function set(facts: Facts, key: string, value: string): void {
+  if (facts.has(key)) throw new Error(`P4: there are two of ${key}`);
+  facts.set(key, value);
+}
+
+interface GoogleState {
+  policies: Record<string, { role: string; member: string; condition?: { title: string } }[]>;
+  serviceAccounts: { email: string; description?: string }[];
+}
+
+function readGoogle({ google }: Sandbox, nameOf: (path: string) => string, facts: Facts): void {
+  const { policies, serviceAccounts } = google.state() as GoogleState;
+  for (const { email, description } of serviceAccounts) set(facts, `object ${nameOf(email)}`, description ?? '');
+  for (const [target, grants] of Object.entries(policies)) {
+    for (const { role, member, condition } of grants) {
+      const [, who = '', uid] = /(?:\w+:)+([^@]+)@[^?]+(?:\?uid=(\d+))?/.exec(member) ?? [];
+      const key = `binding ${nameOf(target)} ${role} ${condition?.title ?? 'always'} ${who.toLowerCase()}`;
+      set(facts, uid ? `${key} deleted-${uid}` : key, member);
+    }
+  }
+}
+
+function readAws({ aws }: Sandbox, nameOf: (path: string) => string, facts: Facts): void {
+  const { principals, policies } = aws.state();
+  for (const arn of policies) set(facts, `object ${nameOf(arn)}`, '');
+  for (const [arn, attached] of Object.entries(principals)) {
+    set(facts, `object ${nameOf(arn)}`, aws.description(arn) ?? '');
+    for (const policy of attached) set(facts, `attachment ${nameOf(arn)} ${nameOf(policy)}`, '');
+  }
+}

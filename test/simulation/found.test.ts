@@ -1,0 +1,99 @@
+import { describe, expect, test } from 'vitest';
+import { ANA, MINUTE, project, storeOnly, timeOutNextWrite, VIEWER } from '../engine/estate.js';
+import { association, FOLDER, folder, policy, rule, seed } from '../firewall/manifests.js';
+import { emailOf, partialPolicy, serviceAccount } from '../google-iam/manifests.js';
+import { createHarness } from '../support/harness.js';
+
+// The faults that the simulation has exposed, each as the few steps that it takes.
+
+function firewalls() {
+  const h = createHarness();
+  return Object.assign(h, { ids: seed(h.sandbox), firewall: h.sandbox.firewall });
+}
+
+test('a write whose answer was lost and whose operation failed is sent afresh', async () => {
+  const h = firewalls();
+  h.firewall.conditions.failures.push({ method: 'addRule' });
+  h.sandbox.intercept = (call, proceed) => {
+    if (!call.write) return proceed();
+    h.sandbox.intercept = (_call, next) => next();
+    proceed();
+    return call.fail('unavailable');
+  };
+  await h.apply(rule('ssh', h.ids.strict, 100));
+  expect(h.firewall.policies().find(({ id }) => id === h.ids.strict)?.rules).toHaveLength(1);
+});
+
+test('a create that lands after its folder was made and deleted is undone', async () => {
+  const h = firewalls();
+  const land = timeOutNextWrite(h);
+  await h.apply(folder('team'));
+  await h.delete(folder('team'));
+  land();
+  const names = () => h.firewall.folders().map(({ displayName }) => displayName);
+  expect(names()).toEqual(['Shared', 'team']);
+  await h.advance(11 * MINUTE);
+  expect(names()).toEqual(['Shared']);
+});
+
+test('watching for a late create leaves an abandoned folder alone', async () => {
+  const h = firewalls();
+  timeOutNextWrite(h);
+  const kept = folder('team', {}, { 'holdfast/deletion-policy': 'abandon' });
+  await h.apply(kept);
+  await h.delete(kept);
+  await h.advance(25 * 60 * MINUTE);
+  expect(h.firewall.folders().map(({ displayName }) => displayName)).toEqual(['Shared', 'team']);
+  expect(await h.ledgers()).toEqual([]);
+});
+
+test('a grant whose reference has gone does not go on waiting for what has since come', async () => {
+  const h = firewalls();
+  h.sandbox.intercept = (call, proceed) => (call.operation === 'folders.get' ? call.fail('unavailable') : proceed());
+  await h.apply([folder('shared', { displayName: 'Shared', resourceID: FOLDER }), policy('new')]);
+  await h.apply(association('link', 'new', 'shared'));
+  await h.delete(policy('new'));
+  h.sandbox.intercept = (_call, proceed) => proceed();
+  await h.advance(11 * MINUTE);
+  expect((await h.get('ComputeFirewallPolicyAssociation', 'link'))?.status.holdfast).toMatchObject({
+    state: 'stuck',
+    reason: 'DependencyNotFound',
+  });
+});
+
+describe('what the first part of a batch withdraws stays until the batch is complete', () => {
+  const firstPart = { batch: { id: 'move', part: 1, of: 2 } };
+  const granting = (name) => partialPolicy(name, { [VIEWER]: [ANA] });
+  const withdrawals = [
+    ['update', partialPolicy('second', {})],
+    ['delete', granting('second')],
+  ] as const;
+
+  test.each(withdrawals)('by %s, though its other owner leaves meanwhile', async (type, manifest) => {
+    const h = project();
+    await h.apply([granting('first'), granting('second')]);
+    await h.send(type, manifest, firstPart);
+    await h.delete(granting('first'));
+    expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
+    await h.apply(partialPolicy('third', {}), { batch: { id: 'move', part: 2, of: 2 } });
+    expect(h.ours()).toEqual([]);
+  });
+
+  test.each(withdrawals)('by %s, though it had only just been moved there', async (type, manifest) => {
+    const h = project();
+    await h.apply(granting('first'));
+    h.publish('update', [partialPolicy('first', {}), granting('second')]);
+    await storeOnly(h);
+    await h.send(type, manifest, firstPart);
+    expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
+  });
+
+  test('an object too, though its other owner leaves meanwhile', async () => {
+    const h = project();
+    const account = (name) => serviceAccount(name, { resourceID: 'reporter' });
+    await h.apply([account('first'), account('second')]);
+    await h.delete(account('second'), firstPart);
+    await h.delete(account('first'));
+    expect(h.sandbox.google.serviceAccount(emailOf('reporter'))).toBeDefined();
+  });
+});

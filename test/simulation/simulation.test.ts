@@ -1,0 +1,46 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { runSeeds } from './bundle.js';
+import { FAULTS } from './faults.js';
+import { SABOTAGES } from './sabotages.js';
+
+/** Each of these once found a fault. found.test.ts has the same faults step by step. */
+const ONCE_FAILED: number[] = [];
+
+const failures = (reports) =>
+  reports.filter(({ failure }) => failure).map(({ seed, failure }) => `${seed}: ${failure}`);
+
+test('the promises hold for 200 seeds, which meet every kind of fault', { timeout: 300_000 }, async () => {
+  const reports = await runSeeds(['1-200']);
+  expect(failures(reports)).toEqual([]);
+  expect(reports).toHaveLength(200);
+  expect(new Set(reports.flatMap(({ faults }) => faults))).toEqual(new Set(FAULTS));
+});
+
+test('every seed that ever failed passes', async () => {
+  expect(failures(await runSeeds(ONCE_FAILED.map(String)))).toEqual([]);
+});
+
+test('a seed gives the same trace in any process, whatever ran before it', async () => {
+  const seeds = ['1', '2', '3', '4', '5', '6', '7', '8'];
+  const forwards = await runSeeds(seeds);
+  expect((await runSeeds(seeds.toReversed())).toReversed()).toEqual(forwards);
+  expect(new Set(forwards.map(({ digest }) => digest)).size).toBe(seeds.length);
+});
+
+test.each(Object.entries(SABOTAGES))('the checker notices when Holdfast runs without %s', async (_name, sabotage) => {
+  const reports = await runSeeds(['1-200', '--bail'], sabotage);
+  expect(reports.at(-1)?.failure).toMatch(/^P[1-5]/);
+});
+
+test('a sabotage that no longer fits the source is an error', async () => {
+  const outdated = { file: 'shared/engine/timing.ts', find: 'no such line', replace: '' };
+  await expect(runSeeds(['1'], outdated)).rejects.toThrow('no longer holds "no such line"');
+});
+
+test.each(['checker', 'end-state', 'declared', 'workload', 'manifests'])(
+  '%s.ts imports nothing of the product',
+  (name) => {
+    expect(readFileSync(new URL(`${name}.ts`, import.meta.url), 'utf8')).not.toMatch(/from '\.\.\//);
+  },
+);
