@@ -119,7 +119,10 @@ export class World implements Surroundings {
     const { scheduler, faults, dice } = this;
     const { aws, firewall, google } = this.#sandbox;
     const call = aws.route(request) ?? firewall.route(request) ?? google.route(request);
-    if (!call) return this.fail(`The sandbox does not serve ${request.url}`);
+    if (!call) {
+      this.fail(`The sandbox does not serve ${request.url}`);
+      return;
+    }
     const begun = worker.busySince;
     const what = `${worker.name} ${call.operation} ${call.subject}`;
     const isLate = call.write && faults.strikes('lateWrite');
