@@ -34,6 +34,10 @@ async function applyExamples({ variables }: LocalInstallation): Promise<string[]
   ];
 }
 
+// npm passes a signal only to its shell, and some shells then end without passing it on.
+const shell = process.ppid;
+setInterval(() => process.ppid === shell || process.emit('SIGHUP'), 500).unref();
+
 try {
   await runDev({ audit: true, sweepSeconds: 5, logLevel: 'ERROR', isolated: true }, terminal, applyExamples);
 } catch (error) {
