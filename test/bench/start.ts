@@ -63,7 +63,7 @@ async function measure(name: string, message: object, variables: Record<string, 
     const reply = await fetch(served.url, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
     const milliseconds = performance.now() - started;
     if (!reply.ok) throw new Error(`${name} failed: ${JSON.stringify(served.logs)}`);
-    return { name, milliseconds, megabytes: await served.peakMegabytes() };
+    return { name, milliseconds, ...(await served.usage()) };
   } finally {
     await served.stop();
   }
@@ -119,13 +119,15 @@ for (let round = 0; round <= RUNS; round++) {
 await close();
 await Promise.all([server.close(), emulators.stop()]);
 
-const medianOf = (name: string, field: 'milliseconds' | 'megabytes') =>
+const medianOf = (name: string, field: 'milliseconds' | 'cpuMs' | 'megabytes') =>
   median(results.filter((result) => result.name === name).map((result) => result[field]));
 const rows = names.map((name) => [
   name,
-  medianOf(name, 'milliseconds').toFixed(0),
-  (medianOf(name, 'milliseconds') / medianOf('bare', 'milliseconds')).toFixed(2),
+  ...(['milliseconds', 'cpuMs'] as const).flatMap((field) => [
+    medianOf(name, field).toFixed(0),
+    (medianOf(name, field) / medianOf('bare', field)).toFixed(2),
+  ]),
   medianOf(name, 'megabytes').toFixed(0),
 ]);
 console.log(`Medians of ${RUNS} starts on Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}`);
-console.log(table(['FUNCTION', 'FIRST ANSWER (ms)', 'TIMES BARE', 'PEAK MEMORY (MB)'], rows).join('\n'));
+console.log(table(['FUNCTION', 'FIRST ANSWER (ms)', 'TIMES BARE', 'CPU (ms)', 'TIMES BARE', 'PEAK MEMORY (MB)'], rows).join('\n'));

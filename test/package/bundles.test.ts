@@ -37,8 +37,12 @@ test.skipIf(!hasEmulators || !mayInstall)(
     for (const name of ENTRY_POINTS) {
       mkdirSync(join(root, name));
       for (const [file, bytes] of Object.entries(await archiveOf(name))) writeFileSync(join(root, name, file), bytes);
-      await succeed(join(root, name), 'npm', ['install']);
     }
+    // They all list the same, so one install in the folder above serves them all.
+    const lists = ENTRY_POINTS.map((name) => json(readFileSync(join(root, name, 'package.json'))).dependencies);
+    expect(lists).toEqual(ENTRY_POINTS.map(() => lists[0]));
+    writeFileSync(join(root, 'package.json'), JSON.stringify({ dependencies: lists[0] }));
+    await succeed(root, 'npm', ['install']);
     const deployment = await startDeployment({ folderOf: (name) => join(root, name) });
     onTestFinished(deployment.stop);
     const resources = manifestsIn('examples');

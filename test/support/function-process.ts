@@ -26,9 +26,10 @@ export async function startFunction(folder: string, target: string, variables: R
   return {
     url: `http://127.0.0.1:${port}/`,
     logs,
-    async peakMegabytes() {
-      child.send('peak');
-      return (await reply()).peakKilobytes / 1024;
+    async usage() {
+      child.send('usage');
+      const { maxRSS, userCPUTime, systemCPUTime } = await reply();
+      return { megabytes: maxRSS / 1024, cpuMs: (userCPUTime + systemCPUTime) / 1000 };
     },
     async stop() {
       child.kill('SIGKILL');

@@ -8,5 +8,5 @@ Server.prototype.listen = function (port, ready) {
     process.send({ port: this.address().port });
   });
 };
-process.on('message', () => process.send({ peakKilobytes: process.resourceUsage().maxRSS }));
+process.on('message', () => process.send(process.resourceUsage()));
 process.on('disconnect', () => process.exit());
