@@ -130,4 +130,6 @@ const rows = names.map((name) => [
   medianOf(name, 'megabytes').toFixed(0),
 ]);
 console.log(`Medians of ${RUNS} starts on Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}`);
-console.log(table(['FUNCTION', 'FIRST ANSWER (ms)', 'TIMES BARE', 'CPU (ms)', 'TIMES BARE', 'PEAK MEMORY (MB)'], rows).join('\n'));
+console.log(
+  table(['FUNCTION', 'FIRST ANSWER (ms)', 'TIMES BARE', 'CPU (ms)', 'TIMES BARE', 'PEAK MEMORY (MB)'], rows).join('\n'),
+);
