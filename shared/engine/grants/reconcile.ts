@@ -1,10 +1,8 @@
 import { digest } from '../../json.js';
-import { CloudError, type GrantDriver, type GuardedRemoval, type LiveGrants } from '../cloud.js';
+import { CloudError, type GrantDriver, type LiveGrants } from '../cloud.js';
 import { isTransient } from '../cloud-call.js';
 import { unique } from '../collections.js';
 import type { Grant } from '../grant.js';
-import type { Outcome } from '../outcome.js';
-import { type Barrier, CLOSED_BARRIER, raiseBarrier } from '../pass/barrier.js';
 import type { Claimant } from '../pass/claimants.js';
 import { backOff, isAwaited, type Setback, setbackOf } from '../pass/failures.js';
 import { type Look, look, lookAsClaimants } from '../pass/look.js';
@@ -13,9 +11,11 @@ import type { Conclusion } from '../pass/settle.js';
 import type { Control } from '../records/control.js';
 import type { Change } from '../records/ledger.js';
 import { nameOf } from '../records/resource.js';
-import { earliest, safeMarginMs, soonMs } from '../timing.js';
+import { earliest, safeMarginMs } from '../timing.js';
+import { awaitedTimes, remember } from './aftermath.js';
+import { Clearance } from './clearance.js';
 import { decide } from './decide.js';
-import { culprit, type Decision, type Seen } from './decision.js';
+import type { Decision, Seen } from './decision.js';
 import { Splitter } from './splitter.js';
 import { isGivenUp, neverShown, UNSHOWN_REPEATS } from './unshown.js';
 import { verdictsOf } from './verdicts.js';
@@ -38,12 +38,10 @@ export function reconcileGrants(pass: Pass<GrantDriver>, brief: Brief): Promise<
 class GrantRun {
   readonly #books: Books;
   readonly #splitter: Splitter;
+  readonly #clearance: Clearance;
   #look: Look<LiveGrants> | undefined;
   #assumed = false;
   #setback: Setback | undefined;
-  #barrier: Barrier | undefined;
-  /** Undefined until asked for the current live state. */
-  #guarded: GuardedRemoval[] | undefined;
   #conflicts = 0;
   #adopted = false;
 
@@ -53,6 +51,7 @@ class GrantRun {
   ) {
     this.#books = new Books(pass.ledger, pass.driver.writes === 'policy', (record) => pass.note(record));
     this.#splitter = new Splitter(pass.ledger.refusals);
+    this.#clearance = new Clearance(pass);
     const { asked, answered } = pass.head.value;
     if (asked > answered) this.#books.retry(({ lacks }) => lacks !== undefined);
   }
@@ -68,8 +67,10 @@ class GrantRun {
       const decision = this.#decide();
       const mayWrite = !this.#setback && !pass.ledger.operation && pass.hasTime;
       const removals = decision.changes.filter(({ revokes, remove }) => revokes.length > 0 && remove.length > 0);
-      if (mayWrite && removals.length > 0 && !(this.#barrier && this.#guarded)) {
-        if ((await this.#clearRemovals(removals, decision)) === 'stale') return 'stale';
+      if (mayWrite && removals.length > 0 && !this.#clearance.isCurrent) {
+        const answer = await this.#clearance.ask(removals, decision, this.#look?.live);
+        if (answer === 'stale') return answer;
+        if (answer) this.#setback = await setbackOf(pass, answer, []);
       } else if (mayWrite && decision.changes.length > 0) {
         await this.#write(
           pass.driver.writes === 'policy' ? this.#splitter.next(decision.changes) : decision.changes.slice(0, 1),
@@ -104,7 +105,7 @@ class GrantRun {
   async #see(result: Look<LiveGrants>): Promise<void> {
     this.#look = result;
     this.#assumed = false;
-    this.#guarded = undefined;
+    this.#clearance.liveChanged();
     const uses = this.brief.claimants.flatMap(({ claim }) => claim.uses);
     if (result.live instanceof CloudError) this.#setback = await setbackOf(this.pass, result.live, uses);
   }
@@ -125,7 +126,7 @@ class GrantRun {
       ...{ now: pass.now, marginMs: safeMarginMs(settings), driver: pass.driver, address: pass.ledger.target.address },
       ...{ entries: this.#books.entries, refusals: this.#books.refusals, hints: pass.head.value.hints },
       seen: this.#seen(),
-      hold: (change) => this.#hold(change),
+      hold: (change) => this.#clearance.hold(change),
     });
     this.#books.entries = decision.entries;
     for (const happening of decision.happenings) pass.note(happening);
@@ -137,44 +138,6 @@ class GrantRun {
   #copyBooks(): void {
     this.pass.ledger.entries = [...this.#books.entries.values()];
     this.pass.ledger.refusals = [...this.#books.refusals.values()];
-  }
-
-  #hold({ key, remove, batches, confirm, motive }: Change): Outcome | undefined {
-    if (remove.length === 0) return undefined;
-    const guarded = this.#guarded?.find((each) => each.key === key && !confirm?.includes(each.guard));
-    if (guarded) {
-      const message = `${guarded.reason.replace(/\.$/, '')}. If that is meant, run the command again with --allow-${guarded.guard}`;
-      return { state: 'stuck', reason: 'Held', message };
-    }
-    return motive.cause === 'block' ? undefined : this.#barrier?.({ keys: [key], batches });
-  }
-
-  /** Asks all that may hold a removal back. */
-  async #clearRemovals(removals: readonly Change[], decision: Decision): Promise<'stale' | undefined> {
-    const { pass } = this;
-    if (!this.#barrier) {
-      const barrier = await raiseBarrier(pass);
-      // With newer claims waiting, additions still go ahead, so that a stream of edits starves nothing.
-      if (barrier === 'stale' && pass.mayRestart) return 'stale';
-      this.#barrier = barrier === 'stale' ? CLOSED_BARRIER : barrier;
-    }
-    const live = this.#look?.live;
-    const { driver, ledger } = pass;
-    if (!driver.guard || !live || live instanceof CloudError) {
-      this.#guarded ??= [];
-      return undefined;
-    }
-    // Removals that were held a moment ago count too, since they are about to be asked for again.
-    const withdrawn = live.grants.filter(
-      ({ key }) => decision.entries.has(key) && decision.obstacles.get(key)?.reason === 'Held',
-    );
-    const remove = unique([...removals.flatMap((change) => change.remove), ...withdrawn]);
-    const guarded = await pass.ask(
-      async (call) => (await driver.guard?.(ledger.target.address, live, remove, call)) ?? [],
-    );
-    if (guarded instanceof CloudError) this.#setback = await setbackOf(pass, guarded, []);
-    else this.#guarded = guarded;
-    return undefined;
   }
 
   async #write(changes: Change[]): Promise<void> {
@@ -208,7 +171,7 @@ class GrantRun {
   #succeeded(changes: readonly Change[], answer: LiveGrants | undefined): void {
     const { pass } = this;
     this.#books.succeed(changes, pass.now);
-    this.#guarded = undefined;
+    this.#clearance.liveChanged();
     const before = this.#look?.live;
     if (!this.#look || !before || before instanceof CloudError) return;
     const gone = new Set(changes.flatMap(({ key, remove }) => [key, ...remove.map((grant) => grant.key)]));
@@ -266,7 +229,7 @@ class GrantRun {
     const staying = brief.claimants.filter(({ claim }) => !verdicts.get(claim.id)?.done);
     const owes = decision.entries.size > 0 || ledger.operation !== undefined;
     ledger.refusals = ledger.refusals.filter(({ key }) => decision.declarations.has(key) && !decision.settled.has(key));
-    if (seen) this.#remember(seen, decision);
+    if (seen) remember(pass, seen, decision);
 
     const setback = staying.length > 0 || owes ? this.#setback : undefined;
     if (!setback) ledger.failure = undefined;
@@ -276,61 +239,22 @@ class GrantRun {
       verdicts,
       owes,
       live,
-      wakeAt: earliest(setback && backOff(pass, setback, names), ...this.#wakes(decision)),
+      wakeAt: earliest(setback && backOff(pass, setback, names), ...(this.#isPaused() ? [] : this.#wakes(decision))),
     };
   }
 
   #wakes(decision: Decision): (number | undefined)[] {
-    const { pass, brief } = this;
+    const { pass } = this;
     const { ledger, now } = pass;
-    if (this.#isPaused()) return [];
-    const obstacles = [...decision.obstacles];
-    const gated = new Set(
-      brief.claimants
-        .filter(({ claim }) => claim.leaving?.gated)
-        .flatMap(({ claim }) => claim.grants ?? [])
-        .map(({ grant }) => grant.key),
-    );
-    const polls = ([key, { state, reason }]: (typeof obstacles)[number]): boolean =>
-      state === 'waiting' && (reason === 'Updating' || (reason === 'Held' && !gated.has(key)));
     // What a read shows just after a write may be older than that write.
     const trustedAt = (ledger.lastWriteAt ?? -Infinity) + safeMarginMs(pass.runtime.settings);
     const isDoubtful =
       this.#adopted && (this.#look?.at ?? now) < trustedAt && !(pass.wrote && pass.driver.writes === 'policy');
     const isCutShort = !this.#setback && (decision.changes.length > 0 || (this.#assumed && !pass.hasTime));
     return [
-      ...new Set(decision.wakes),
-      ...new Set(
-        brief.claimants.map(({ claim }) =>
-          claim.expiresAt !== undefined && claim.expiresAt > now ? claim.expiresAt : undefined,
-        ),
-      ),
-      ledger.operation || obstacles.some(polls) ? now + soonMs(ledger.attempts) : undefined,
+      ...awaitedTimes(pass, this.brief.claimants, decision),
       isDoubtful ? trustedAt : undefined,
       isCutShort && !ledger.operation ? now : undefined,
     ];
-  }
-
-  /** Keeps what `get`, `why` and the history need of the live state. */
-  #remember({ grants }: Seen, { entries, reports, obstacles }: Decision): void {
-    const { pass } = this;
-    const { ledger } = pass;
-    const known = new Set(ledger.live.map(({ key }) => key));
-    const authors = new Map(ledger.addedBy);
-    ledger.addedBy = grants.flatMap(({ key }): [string, string][] => {
-      const author = known.has(key) ? authors.get(key) : culprit(pass.head.value.hints, key);
-      return author && !entries.has(key) ? [[key, author]] : [];
-    });
-    ledger.live = [...grants];
-
-    for (const [key, { reason, state, message }] of obstacles) {
-      const isRefusal = state === 'stuck' && (reason === 'Held' || reason === 'ManagementConflict');
-      const grant = entries.get(key)?.grant;
-      if (isRefusal)
-        reports.set(`${reason} ${key}`, { action: 'refused', cause: 'apply', grant, resources: [], message });
-    }
-    const told = new Set(pass.runtime.planning ? [] : ledger.observed);
-    for (const [mark, happening] of reports) if (!told.has(mark)) pass.note(happening);
-    ledger.observed = [...reports.keys()];
   }
 }

@@ -1,20 +1,18 @@
 import { digest, type Json } from '../../json.js';
 import { stillInUse } from '../bind/users.js';
 import { CloudError, type LiveObject, type ObjectDriver, type Operation } from '../cloud.js';
-import { unique } from '../collections.js';
-import { lastWordIsAbandon } from '../grants/decide-withdrawn.js';
 import { type Outcome, UP_TO_DATE } from '../outcome.js';
 import { raiseBarrier } from '../pass/barrier.js';
-import { awaitsBatch, type Claimant, keptByMode, ownsIn, PAUSED, type Verdict } from '../pass/claimants.js';
+import { awaitsBatch, type Claimant, keptByMode, PAUSED, type Verdict } from '../pass/claimants.js';
 import { backOff, failedOutcome, type Setback, setbackOf } from '../pass/failures.js';
 import { type Look, look, lookAsClaimants } from '../pass/look.js';
 import type { Pass } from '../pass/pass.js';
 import type { Conclusion, Settled } from '../pass/settle.js';
 import { strictest } from '../records/control.js';
-import type { HeldObject, Motive } from '../records/ledger.js';
-import { nameOf } from '../records/resource.js';
+import type { HeldObject } from '../records/ledger.js';
 import { DEFAULT_INTERVAL_MS, laterMs, safeMarginMs, soonMs, UNCLEAR_WRITE_MS } from '../timing.js';
 import { ObjectBooks } from './books.js';
+import { ObjectClaims } from './claims.js';
 import { handOver } from './hand-over.js';
 
 const MAX_STEPS = 12;
@@ -44,10 +42,7 @@ export function reconcileObject(pass: Pass<ObjectDriver>, brief: Brief): Promise
 
 class ObjectRun {
   readonly #books: ObjectBooks;
-  readonly #active: Claimant[];
-  readonly #leaving: Claimant[];
-  /** The oldest claim that may act, else the oldest that may look. */
-  readonly #ruling: Claimant | undefined;
+  readonly #claims: ObjectClaims;
   #look: Look<Live> | undefined;
   #setback: Setback | undefined;
   #wakeAt: number | undefined;
@@ -59,27 +54,18 @@ class ObjectRun {
     private readonly brief: Brief,
   ) {
     this.#books = new ObjectBooks(pass);
-    const heard = brief.claimants.filter(
-      (each) =>
-        this.#exclusion(each)?.reason !== 'Guardrail' ||
-        ownsIn(pass.ledger.object?.owners, each.resource.manifest.metadata.namespace),
-    );
-    this.#active = heard.filter(({ claim }) => !claim.leaving);
-    this.#leaving = heard.filter(({ claim }) => claim.leaving);
-    const eligible = this.#active.filter((each) => !this.#exclusion(each));
-    const enforcing = eligible.filter(({ mode }) => mode === 'enforce');
-    this.#ruling = enforcing.find(({ claim }) => claim.may.create || claim.may.update) ?? enforcing[0] ?? eligible[0];
+    this.#claims = new ObjectClaims(pass, brief.claimants);
   }
 
   async run(): Promise<Conclusion | 'stale' | Settled> {
     const { pass, brief } = this;
-    const abandoning = this.#leaving.find(({ claim }) => claim.leaving?.abandon)?.claim.leaving;
+    const abandoning = this.#claims.leaving.find(({ claim }) => claim.leaving?.abandon)?.claim.leaving;
     if (pass.ledger.object && abandoning) pass.ledger.object.abandonedIn = abandoning.request.batch;
     const isPaused =
       brief.claimants.length > 0
         ? brief.claimants.every(({ mode }) => mode === 'paused')
         : pass.shift.control.mode === 'paused';
-    if (this.#active.length === 0 && !pass.ledger.operation && this.#isReleased()) return this.#conclude('gone');
+    if (!pass.ledger.operation && this.#claims.isReleased()) return this.#conclude('gone');
     if (isPaused) return this.#conclude(PAUSED);
 
     let earlier = pass.ledger.operation ? undefined : brief.first;
@@ -88,7 +74,7 @@ class ObjectRun {
         const ended = await this.#ended(await pass.awaitOperation());
         if (ended !== 'again') return this.#conclude(ended);
       }
-      if (this.#active.length === 0 && this.#isReleased()) return this.#conclude('gone');
+      if (this.#claims.isReleased()) return this.#conclude('gone');
       const reader = pass.driver.read.bind(pass.driver);
       this.#look ??=
         steps === 0
@@ -97,7 +83,12 @@ class ObjectRun {
       earlier = undefined;
       const { live } = this.#look;
       if (live instanceof CloudError) return this.#conclude(await this.#failed(live));
-      if (live) this.#books.saw(live, this.#look.at, this.#ruling?.mode === 'enforce' ? this.#motive() : undefined);
+      if (live)
+        this.#books.saw(
+          live,
+          this.#look.at,
+          this.#claims.ruling?.mode === 'enforce' ? this.#claims.motive() : undefined,
+        );
       if (live?.canonical && pass.ledger.target.provisional) {
         if (brief.claimants.length > 0 || pass.ledger.object?.created)
           return handOver(pass, brief.claimants, live.canonical);
@@ -105,48 +96,11 @@ class ObjectRun {
         this.#books.gone();
         return this.#conclude('gone');
       }
-      const step = this.#active.length > 0 ? await this.#keep(live) : await this.#remove(live);
+      const step = this.#claims.isWanted ? await this.#keep(live) : await this.#remove(live);
       if (step === 'stale') return step;
       if (step !== 'again') return this.#conclude(step);
     }
     return this.#conclude(waiting('Update in progress'));
-  }
-
-  /** Why a claim has no say. */
-  #exclusion({ claim, resource, mode }: Claimant): Outcome | undefined {
-    const { namespace } = resource.manifest.metadata;
-    const rule = this.pass.runtime.settings.guardrails.forbids({ namespace, target: claim.target });
-    if (rule) return { state: 'stuck', reason: 'Guardrail', message: `${claim.target.name} is forbidden: ${rule}` };
-    if (mode === 'paused') return PAUSED;
-    // The resource's own problems say why its spec is missing.
-    return claim.spec === undefined ? UP_TO_DATE : undefined;
-  }
-
-  /** With no claim left on it, lets go of an object that is not Holdfast's to delete. That needs no read. */
-  #isReleased(): boolean {
-    const { ledger } = this.pass;
-    const { object } = ledger;
-    if (!object) return true;
-    const leaving = this.#leaving.flatMap(({ claim }) => claim.leaving ?? []);
-    if (leaving.some(({ gated }) => gated)) return false;
-    const isOwn = object.created || object.unclear !== undefined || leaving.some(({ deleteAdopted }) => deleteAdopted);
-    if (isOwn && !lastWordIsAbandon(leaving, object.abandonedIn)) return false;
-    const message = isOwn ? undefined : 'It was adopted, so it is left in the cloud';
-    this.pass.note({ action: 'abandoned', ...this.#motive(), message });
-    ledger.object = undefined;
-    return true;
-  }
-
-  #motive(): Motive {
-    const { object } = this.pass.ledger;
-    const claimants = this.#active.length > 0 ? this.#active : this.#leaving;
-    const resources = unique(claimants.map(({ resource }) => nameOf(resource)));
-    const leaving = claimants.at(-1)?.claim.leaving;
-    if (!this.#ruling)
-      return { cause: leaving?.final === undefined ? 'apply' : 'delete', actor: leaving?.request.actor, resources };
-    if (object?.matched !== digest(this.#ruling.claim.spec))
-      return { cause: 'apply', actor: this.#ruling.resource.request.actor, resources };
-    return { cause: 'drift', actor: this.pass.head.value.hints.at(-1)?.actor, resources };
   }
 
   #isRecent(): boolean {
@@ -157,7 +111,7 @@ class ObjectRun {
   async #keep(live: Live): Promise<Step> {
     const { pass } = this;
     const { driver, ledger } = pass;
-    const ruling = this.#ruling;
+    const ruling = this.#claims.ruling;
     const spec = ruling?.claim.spec;
     if (!ruling || spec === undefined) return UP_TO_DATE;
     if (!live) return this.#make(ruling, spec);
@@ -198,7 +152,7 @@ class ObjectRun {
       return UP_TO_DATE;
     }
     if (object) object.outputs = undefined;
-    if (!target.provisional && this.#active.some(({ resource }) => resource.pinned)) {
+    if (!target.provisional && this.#claims.active.some(({ resource }) => resource.pinned)) {
       if (this.#isRecent()) return waiting('Reads do not show it; it is made again if that lasts');
       this.#unpin = true;
       return waiting('It has gone from the cloud, and is about to be made again');
@@ -214,16 +168,16 @@ class ObjectRun {
   async #remove(live: Live): Promise<Step> {
     const { pass } = this;
     const { ledger, driver, runtime } = pass;
-    const leaving = this.#leaving.flatMap(({ claim }) => claim.leaving ?? []);
+    const leaving = this.#claims.withdrawals;
     const gated = leaving.find((each) => each.gated);
     if (gated) return awaitsBatch(gated.request.batch);
     if (!live) return this.#absent();
-    if (this.#isReleased()) return 'gone';
-    const mode = strictest(pass.shift.control.mode, ...this.#leaving.map((each) => each.mode));
+    if (this.#claims.isReleased()) return 'gone';
+    const mode = strictest(pass.shift.control.mode, ...this.#claims.leaving.map((each) => each.mode));
     if (mode !== 'enforce') return mode === 'paused' ? PAUSED : this.#observe('delete', 'delete');
     const barrier = await raiseBarrier(pass);
     if (barrier === 'stale') return barrier;
-    const own = this.#leaving.map(({ resource }) => resource.key);
+    const own = this.#claims.leaving.map(({ resource }) => resource.key);
     const held =
       barrier({ keys: [], batches: leaving.map(({ request }) => request.batch) }) ??
       (await stillInUse(runtime, ledger.key, own));
@@ -247,7 +201,7 @@ class ObjectRun {
     const { ledger, runtime } = this.pass;
     const message = would === 'update' ? phrase : undefined;
     if (runtime.planning || !ledger.observed.includes(phrase))
-      this.pass.note({ action: 'observed', would, ...this.#motive(), message });
+      this.pass.note({ action: 'observed', would, ...this.#claims.motive(), message });
     ledger.observed = [phrase];
     return keptByMode('observe', `${phrase} ${ledger.target.name}`);
   }
@@ -259,11 +213,14 @@ class ObjectRun {
   ): Promise<Step> {
     const { pass } = this;
     if (!pass.hasTime) return waiting('Update in progress');
-    this.#books.intend({ ...this.#motive(), step, detail });
-    const result = await pass.write(digest([step, detail, this.#ruling?.claim.spec]), run);
+    this.#books.intend({ ...this.#claims.motive(), step, detail });
+    const result = await pass.write(digest([step, detail, this.#claims.ruling?.claim.spec]), run);
     if (result instanceof CloudError) return this.#ended(result);
     if (result && 'operation' in result) {
-      await pass.beginOperation(result.operation, this.#ruling?.claim.target.address ?? pass.ledger.target.address);
+      await pass.beginOperation(
+        result.operation,
+        this.#claims.ruling?.claim.target.address ?? pass.ledger.target.address,
+      );
       return 'again';
     }
     const ended = await this.#ended('succeeded');
@@ -281,7 +238,7 @@ class ObjectRun {
     this.#look = undefined;
     if (ending === 'succeeded') {
       this.#books.succeed();
-      return step === 'delete' && this.#active.length === 0 ? 'gone' : 'again';
+      return step === 'delete' && !this.#claims.isWanted ? 'gone' : 'again';
     }
     if (ending.failure !== 'unavailable') this.#books.withdraw();
     const isOutdated = ending.failure === 'conflict' || (ending.failure === 'missing' && step === 'delete');
@@ -300,52 +257,33 @@ class ObjectRun {
     if (error.failure === 'conflict' && pass.ledger.attempts > 5) setback.passing = false;
     if (error.failure === 'missing' && this.#isRecent()) setback.passing = true;
     this.#setback = setback;
-    return failedOutcome(setback, this.#active.length === 0);
+    return failedOutcome(setback, !this.#claims.isWanted);
   }
 
   #conclude(step: Exclude<Step, 'again' | 'stale'>): Conclusion {
     const { pass, brief } = this;
     const { ledger, now } = pass;
     const outcome = step === 'gone' ? UP_TO_DATE : step;
-    const live = this.#look?.live instanceof CloudError ? undefined : this.#look?.live;
     const verdicts = new Map<string, Verdict>();
     for (const claimant of brief.claimants) {
-      verdicts.set(claimant.claim.id, { ...this.#verdict(claimant, outcome, live), done: !!claimant.claim.leaving });
+      const verdict = this.#claims.verdict(claimant, outcome, this.#look, this.#unpin);
+      verdicts.set(claimant.claim.id, { ...verdict, done: !!claimant.claim.leaving });
     }
-    if (ledger.object && this.#active.length > 0)
-      ledger.object.owners = this.#active.map(({ resource }) => resource.key);
-    const done = step === 'gone' || this.#active.length > 0;
-    for (const { claim } of this.#leaving) verdicts.set(claim.id, { outcome, done });
+    if (ledger.object && this.#claims.isWanted)
+      ledger.object.owners = this.#claims.active.map(({ resource }) => resource.key);
+    const done = step === 'gone' || this.#claims.isWanted;
+    for (const { claim } of this.#claims.leaving) verdicts.set(claim.id, { outcome, done });
 
     if (outcome.reason !== 'Observing') ledger.observed = [];
     if (!this.#setback) ledger.failure = undefined;
-    const isGated = this.#leaving.some(({ claim }) => claim.leaving?.gated) && !done;
+    const isGated = this.#claims.leaving.some(({ claim }) => claim.leaving?.gated) && !done;
     const polls = outcome.state === 'waiting' && !isGated ? now + soonMs(ledger.attempts) : undefined;
     const watches = step === 'gone' && ledger.object ? now + DEFAULT_INTERVAL_MS : undefined;
-    const retry = this.#setback && backOff(pass, this.#setback, this.#motive().resources);
+    const retry = this.#setback && backOff(pass, this.#setback, this.#claims.motive().resources);
     return {
       ...{ verdicts, wakeAt: retry ?? this.#wakeAt ?? polls ?? watches },
       owes: ledger.object !== undefined || ledger.operation !== undefined,
       live: this.#look ? brief.digestOf(this.#look.live) : outcome === PAUSED ? undefined : 'unknown',
-    };
-  }
-
-  #verdict(claimant: Claimant, outcome: Outcome, live: Live): Verdict {
-    const { ledger, driver } = this.pass;
-    const excluded = this.#exclusion(claimant);
-    if (excluded) return { outcome: excluded, outputs: excluded.reason === 'Guardrail' ? null : undefined };
-    const isAbsent = this.#look !== undefined && this.#look.live === undefined;
-    const outputs = live?.outputs ?? ledger.object?.outputs ?? (isAbsent ? null : undefined);
-    const { spec } = claimant.claim;
-    const unpin = this.#unpin && claimant.resource.pinned !== undefined;
-    const ruling = this.#ruling;
-    if (!ruling || claimant === ruling || outcome.state !== 'ready' || !live || spec === undefined)
-      return { outcome, outputs, unpin };
-    const differences = claimant.claim.may.update ? driver.differences(spec, live) : [];
-    const message = `${nameOf(ruling.resource)} declares the same object and came first, so its ${differences.join(', ')} rules. Make the two agree, or delete one`;
-    return {
-      outputs,
-      outcome: differences.length > 0 ? { state: 'stuck', reason: 'ManagementConflict', message } : outcome,
     };
   }
 }
