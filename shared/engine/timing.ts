@@ -7,6 +7,8 @@ export const DAY = 24 * 60 * MINUTE;
 export const DEFAULT_INTERVAL_MS = 10 * MINUTE;
 /** Longer than the 31 days for which Pub/Sub can keep a message. */
 export const TOMBSTONE_MS = 35 * DAY;
+/** How long a cloud may go on not knowing an object after its creation. */
+export const PROPAGATION_MS = 10 * MINUTE;
 /** How long a write with no clear outcome may still land, on an API with no etag to rule it out. */
 export const UNCLEAR_WRITE_MS = DAY;
 

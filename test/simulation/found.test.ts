@@ -47,6 +47,14 @@ test('watching for a late create leaves an abandoned folder alone', async () => 
   expect(await h.ledgers()).toEqual([]);
 });
 
+test('an account that is deleted before Google knows of it is still deleted', async () => {
+  const h = project();
+  h.sandbox.google.conditions.newAccountMs = 2 * MINUTE;
+  await h.apply(serviceAccount('reporter'));
+  await h.delete(serviceAccount('reporter'));
+  expect(h.sandbox.google.serviceAccount(emailOf('reporter'))).toBeUndefined();
+});
+
 test('a grant whose reference has gone does not go on waiting for what has since come', async () => {
   const h = firewalls();
   h.sandbox.intercept = (call, proceed) => (call.operation === 'folders.get' ? call.fail('unavailable') : proceed());

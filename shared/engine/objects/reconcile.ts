@@ -10,7 +10,7 @@ import type { Pass } from '../pass/pass.js';
 import type { Conclusion, Settled } from '../pass/settle.js';
 import { strictest } from '../records/control.js';
 import type { HeldObject } from '../records/ledger.js';
-import { DEFAULT_INTERVAL_MS, laterMs, safeMarginMs, soonMs, UNCLEAR_WRITE_MS } from '../timing.js';
+import { DEFAULT_INTERVAL_MS, laterMs, PROPAGATION_MS, safeMarginMs, soonMs, UNCLEAR_WRITE_MS } from '../timing.js';
 import { ObjectBooks } from './books.js';
 import { ObjectClaims } from './claims.js';
 import { handOver } from './hand-over.js';
@@ -188,6 +188,8 @@ class ObjectRun {
   #absent(): Step {
     const { ledger, runtime, now } = this.pass;
     const { object } = ledger;
+    if (object?.created && !object.seen && now < (object.createdAt ?? -Infinity) + PROPAGATION_MS)
+      return waiting('It was created a moment ago, and is deleted once reads show it', 'Deleting');
     if (object && this.#isRecent()) {
       this.#wakeAt = object.touchedAt + safeMarginMs(runtime.settings);
       return waiting('It appears to be gone; that is confirmed once reads have had time to catch up', 'Deleting');

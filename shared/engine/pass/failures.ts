@@ -4,11 +4,9 @@ import { unique } from '../collections.js';
 import type { Outcome } from '../outcome.js';
 import { ledgers } from '../records/ledger.js';
 import { RESOURCE_TAGS, resources } from '../records/resource.js';
-import { laterMs, MINUTE, soonMs } from '../timing.js';
+import { laterMs, PROPAGATION_MS, soonMs } from '../timing.js';
 import type { Pass } from './pass.js';
 
-/** How long a cloud may go on not knowing an object after its creation. */
-const PROPAGATION_MS = 10 * MINUTE;
 /** After this many quick tries, an outage is left to the sweep. */
 const QUICK_ATTEMPTS = 8;
 
