@@ -35,20 +35,18 @@ const BARE = `
     response.sendStatus(204);
   });`;
 
-const grant = (name: string) => ({
-  apiVersion: 'iam.cnrm.cloud.google.com/v1beta1',
-  kind: 'IAMPolicyMember',
-  metadata: { name },
-  spec: {
-    resourceRef: { kind: 'Project', external: 'acme-prod' },
-    role: 'roles/viewer',
-    member: 'group:a@example.com',
-  },
+const topic = (name: string) => ({
+  apiVersion: 'pubsub.cnrm.cloud.google.com/v1beta1',
+  kind: 'PubSubTopic',
+  metadata: { name, namespace: 'acme-prod' },
 });
 
-/** Real work for each: an event to store, a change to look up, a sweep, and a check of every target of the family. */
+/**
+ * An event to store, a change to look up, a sweep, and a check of every target of a family. The doors' messages touch
+ * no managed target, since its reconciler would then wait on purpose: to gather edits, or for a change to show.
+ */
 async function firstMessage(name: string, runtime: Runtime, auditEntry: object): Promise<object> {
-  if (name === 'resourceEvents') return { type: 'create', resource: grant(randomUUID()) };
+  if (name === 'resourceEvents') return { type: 'create', resource: topic(`t-${randomUUID()}`) };
   if (name === 'auditEvents') return auditEntry;
   const family = FUNCTIONS[name as EntryPoint]?.family;
   const own = (await heads.all(runtime.store)).filter((head) => head.family === family);
@@ -99,6 +97,7 @@ const deliver = (message: object) => ({
   attributes: {},
   publishTime: Date.now(),
 });
+sandbox.google.grant('organizations/1000', 'roles/viewer', 'user:kim@example.com');
 const hint = auditEntry;
 await receiveResources(runtime, deliver(examples));
 for (const family of FAMILIES) await receiveWork(runtime, family, deliver({}));
