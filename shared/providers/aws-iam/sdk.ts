@@ -8,7 +8,7 @@ import { type Purpose, toCloudError, unavailable } from './errors.js';
 // The lockfile holds the SDK at a version that supports Node 20, so its notice about later ones is only noise.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
-/** The SDK's own transport, which follows no redirect. Node's `fetch` would cost a function 35 MB more. */
+/** The SDK's own transport, which follows no redirect. Node's `fetch` would cost a function about 27 MB more. */
 const NODE_HTTP = {
   // An idle connection is dropped before AWS drops it, since no call is retried.
   httpAgent: { timeout: 4000 },
