@@ -47,7 +47,7 @@ export class Checker {
     const manifests = this.declarations.newest();
     for (const version of manifests.values()) {
       version.anchored = version.wishes.every(({ refs }) => refs.every((name) => manifests.has(name)));
-      for (const { key } of version.anchored ? version.wishes : []) {
+      for (const { key } of version.anchored ? this.declarations.wishesNow(version) : []) {
         if (this.live.has(key) && !isObject(key)) this.#applied.add(key);
       }
     }
@@ -103,7 +103,7 @@ export class Checker {
     if (owners.length === 0) throw new Error(`P1: removed ${key}, which nothing ever declared`);
     const abandons = (versions: Version[]) => {
       const specs = versions.filter(({ text }) => text);
-      return specs.every((one) => one.abandons && one.text === specs[0]?.text);
+      return specs.every((one) => one.abandons && one.text === specs[0]?.text && one.wishes[0]?.account === undefined);
     };
     if (key === grantOf(key) && owners.every(abandons)) throw new Error(`P2: removed ${key}, which was abandoned`);
   }
@@ -111,7 +111,7 @@ export class Checker {
   /** How the clouds and the statuses fall short of the newest declarations: P2, P4 and P5. */
   shortfalls(statuses: readonly Status[]): string[] {
     const manifests = this.declarations.newest();
-    const wishes = [...manifests.values()].flatMap((version) => version.wishes);
+    const wishes = [...manifests.values()].flatMap((version) => this.declarations.wishesNow(version));
     const verdict = new EndState(this.live, wishes, (name) => manifests.has(name), this.quota);
     const mayBeAbandoned = (key: string) => this.#owners(grantOf(key)).some((all) => all.some((one) => one.abandons));
     const leaks = [...this.#applied].filter((key) => !verdict.mayStay(key) && !mayBeAbandoned(key));
@@ -124,8 +124,10 @@ export class Checker {
         problems.push(`P4: ${name} is not stored`);
     }
     for (const { name, state, message, deleting } of statuses) {
-      const own = manifests.get(name)?.wishes;
-      const isMet = own?.every((wish) => verdict.isMet(wish));
+      const version = manifests.get(name);
+      const own = version && this.declarations.wishesNow(version);
+      const met = own?.filter((wish) => verdict.isMet(wish));
+      const isMet = own && (own[0]?.account === undefined ? met?.length === own.length : met?.length !== 0);
       const isClear = own?.every((wish) => verdict.isClear(wish));
       if (!own && !deleting) problems.push(`P2: ${name} has outlived its delete`);
       else if (state === 'waiting' || (state === 'ready' ? !isMet : isMet && isClear)) {

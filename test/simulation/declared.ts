@@ -12,6 +12,8 @@ export interface Wish {
   content?: string;
   /** The manifests that it refers to by name. */
   refs: string[];
+  /** It holds only while its ProviderConfig, the first of `refs`, leads to this account. */
+  account?: string;
 }
 
 /** What one event says of one manifest. */
@@ -21,6 +23,8 @@ export interface Version {
   /** Undefined for a delete. */
   text: string | undefined;
   wishes: Wish[];
+  /** Where a ProviderConfig leads. */
+  account?: string;
   abandons: boolean;
   replaces: boolean;
   /** It is stored once all of these are. */
@@ -36,6 +40,9 @@ export interface Version {
 export interface Message {
   state: 'sent' | 'arrived' | 'stored';
 }
+
+/** Marks the second AWS account, and is added to the names of its principals. */
+export const ELSEWHERE = '-elsewhere';
 
 type Ref = { name?: string; external?: string };
 
@@ -69,12 +76,16 @@ function wishesOf({ kind, metadata, spec }: Manifest): Wish[] {
     case 'RolePolicyAttachment': {
       const { userName, roleName, roleNameRef, policyArn, policyArnRef } = spec.forProvider;
       const principal = roleNameRef ?? (userName ?? roleName).toLowerCase();
-      return [wish(['attachment', principal, policyArnRef ?? policyArn.split('/').at(-1)])];
+      const policy = policyArnRef ?? policyArn.split('/').at(-1);
+      if (!spec.providerConfigRef) return [wish(['attachment', principal, policy])];
+      const refs = [spec.providerConfigRef.name];
+      return ['', ELSEWHERE].map((account) => ({ key: `attachment ${principal}${account} ${policy}`, refs, account }));
     }
     case 'ComputeFirewallPolicyRule':
       return [wish(['rule', orElse(spec.firewallPolicyRef, 'wall-0'), String(spec.priority)], spec.action)];
     case 'ComputeFirewallPolicyAssociation':
       return [wish(['link', orElse(spec.attachmentTargetRef, 'team-0'), orElse(spec.firewallPolicyRef, 'wall-0')])];
+    case 'ProviderConfig':
     case 'PubSubTopic':
       return [];
     default:
@@ -99,6 +110,7 @@ export class Declarations {
           ...{ name, time, batch, carriers: batch.slice(index, index + 1) },
           text: type === 'delete' ? undefined : JSON.stringify(manifest),
           wishes: type === 'delete' ? [] : wishesOf(manifest),
+          account: manifest.spec && (manifest.spec.assumeRole ? ELSEWHERE : ''),
           abandons: annotations['holdfast/deletion-policy'] === 'abandon',
           replaces: annotations['holdfast/replace-existing'] === 'true',
         });
@@ -144,6 +156,12 @@ export class Declarations {
     return new Map([...this.#versions].flatMap(([name, [newest]]) => (newest?.text ? [[name, newest]] : [])));
   }
 
+  /** What a manifest asks for by the newest events. With its ProviderConfig gone, that may be in either account. */
+  wishesNow({ wishes }: Version): Wish[] {
+    const accountOf = ([config = '']: string[]) => this.#versions.get(config)?.[0]?.account;
+    return wishes.filter(({ refs, account }) => account === undefined || account === (accountOf(refs) ?? account));
+  }
+
   /** The keys that are declared whichever of the messages under way are stored by now. */
   surelyDeclared(): Set<string> {
     const open = this.#messages.filter(({ state }) => state === 'arrived');
@@ -163,10 +181,15 @@ export class Declarations {
     const wishes = [...this.#versions.keys()].flatMap((name) => {
       const versions = stored(name);
       const [newest] = versions;
-      const resolves = ({ refs }: Wish) => newest?.anchored || refs.every((ref) => stored(ref)[0]?.text);
+      const resolves = ({ refs, account }: Wish) =>
+        account === undefined
+          ? newest?.anchored || refs.every((ref) => stored(ref)[0]?.text)
+          : refs.every((ref) => stored(ref)[0]?.account === account);
       // What a part withdraws stays declared until its batch is complete.
       const complete = versions.find(({ batch }) => batch.every(isStored));
-      const held = complete?.wasInForce ? complete.wishes.filter(({ refs }) => complete.anchored || !refs[0]) : [];
+      const held = complete?.wasInForce
+        ? complete.wishes.filter(({ refs, account }) => (complete.anchored && account === undefined) || !refs[0])
+        : [];
       return [...(newest?.wishes.filter(resolves) ?? []), ...held];
     });
     // An association also declares that its folder is not left bare.

@@ -30,11 +30,18 @@ export class EndState {
   mayStay(key: string): boolean {
     if (this.wishes.some((wish) => wish.key === grantOf(key))) return true;
     if (isLink(key)) return this.wishes.some((wish) => wish.key.startsWith(nodeOf(key)) && !this.#canLand(wish));
+    if (key.startsWith('rule ')) return this.#isStillAttached(key.split(' ')[1]);
     const name = key.slice('object '.length);
     const kept = [...this.live.keys()].filter((other) => /^(attachment|rule|link) /.test(other));
     return (
       isObject(key) && [...this.wishes.map((wish) => wish.key), ...kept].some((one) => objectsIn(one).includes(name))
     );
+  }
+
+  /** A policy keeps its rules while an association of it that is no longer declared remains in place. */
+  #isStillAttached(policy: string | undefined): boolean {
+    const links = [...this.live.keys()].filter((key) => isLink(key) && key.endsWith(` ${policy}`));
+    return links.some((link) => !this.wishes.some(({ key }) => key === link) && this.mayStay(link));
   }
 
   #contenders({ key }: Wish): Wish[] {

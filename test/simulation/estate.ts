@@ -1,7 +1,7 @@
 import { AwsRefusal } from '../../infra/local/sandbox/aws/query.js';
 import { Refusal } from '../../infra/local/sandbox/firewall/refusal.js';
 import type { Sandbox } from '../../infra/local/sandbox/sandbox.js';
-import type { Facts } from './declared.js';
+import { ELSEWHERE, type Facts } from './declared.js';
 import type { Dice } from './dice.js';
 import type { Faults } from './faults.js';
 import {
@@ -14,6 +14,7 @@ import {
   PROJECT,
   ROLES,
   robotEmail,
+  SECOND_ACCOUNT,
   USERS,
 } from './manifests.js';
 
@@ -35,6 +36,7 @@ export function furnish({ google, aws, firewall }: Sandbox, { clouds }: Faults, 
   if (dice.chance(0.3)) google.grant(dice.pick(TARGETS), dice.pick(ROLES), 'user:ANA@example.com');
 
   for (const entity of ['user/alice', 'user/bob', 'role/role-0']) aws.create(entity);
+  aws.create(`arn:aws:iam::${SECOND_ACCOUNT}:user/alice`);
   aws.attach('user/alice', awsManaged('PowerUserAccess'));
   if (dice.chance(0.3)) aws.attach('user/alice', awsManaged(dice.pick(AWS_POLICIES)));
 
@@ -133,7 +135,8 @@ function readAws({ aws }: Sandbox, nameOf: (path: string) => string, facts: Fact
   const { principals, policies } = aws.state();
   for (const arn of policies) set(facts, `object ${nameOf(arn)}`, '');
   for (const [arn, attached] of Object.entries(principals)) {
-    set(facts, `object ${nameOf(arn)}`, aws.description(arn) ?? '');
-    for (const policy of attached) set(facts, `attachment ${nameOf(arn)} ${nameOf(policy)}`, '');
+    const name = nameOf(arn) + (arn.includes(SECOND_ACCOUNT) ? ELSEWHERE : '');
+    set(facts, `object ${name}`, aws.description(arn) ?? '');
+    for (const policy of attached) set(facts, `attachment ${name} ${nameOf(policy)}`, '');
   }
 }

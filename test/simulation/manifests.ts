@@ -7,6 +7,7 @@ export const FAMILIES = ['google-iam', 'aws-iam', 'firewall'] as const;
 export type Family = (typeof FAMILIES)[number];
 
 export const PROJECT = { id: 'acme-prod', number: '123456789012' };
+export const SECOND_ACCOUNT = '444455556666';
 export const OLD_FOLDER = '1001';
 export const OLD_WALL = '5000';
 export const ROLES = ['roles/browser', 'roles/logging.viewer'];
@@ -47,11 +48,14 @@ export class Sketches {
     private readonly dice: Dice,
     private readonly refer: Refer,
     private readonly families: readonly Family[],
+    /** Some attachments go through a ProviderConfig, which an edit may point at another account. */
+    private readonly hasTwoAccounts: boolean,
   ) {}
 
   any(): Sketch {
     const { dice } = this;
     const family = dice.pick(this.families);
+    if (family === 'aws-iam' && this.hasTwoAccounts) return this.#configuredAttachment();
     const isObject = dice.chance(0.2);
     if (family === 'google-iam') return isObject ? dice.pick([this.#robot(), this.#topic()]) : this.#binding();
     if (family === 'aws-iam') return isObject ? dice.pick([this.#role(), this.#reports()]) : this.#attachment();
@@ -141,6 +145,22 @@ export class Sketches {
       stem: `${kind.toLowerCase()}-attachment`,
       fill: () => ({ ...aws(`${kind}PolicyAttachment`), spec: { forProvider: { ...principal(), ...policy() } } }),
     };
+  }
+
+  #config(): Sketch {
+    const assumeRole = { roleARN: `arn:aws:iam::${SECOND_ACCOUNT}:role/deployer` };
+    const spec = () => ({ credentials: { source: 'InjectedIdentity' }, ...(this.dice.chance(0.5) && { assumeRole }) });
+    const type = { apiVersion: 'aws.crossplane.io/v1beta1', kind: 'ProviderConfig' };
+    return { stem: 'config', fill: () => ({ ...type, spec: spec() }) };
+  }
+
+  #configuredAttachment(): Sketch {
+    const { dice } = this;
+    const spec = () => ({
+      providerConfigRef: dice.chance(0.7) ? { name: this.refer(this.#config()) } : undefined,
+      forProvider: { userName: 'alice', policyArn: awsManaged(dice.pick(AWS_POLICIES)) },
+    });
+    return { stem: 'user-attachment', fill: () => ({ ...aws('UserPolicyAttachment'), spec: spec() }) };
   }
 
   #team(): Sketch {

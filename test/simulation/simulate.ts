@@ -19,7 +19,7 @@ export interface Run {
 /** Runs one seed: a calm opening, changes under faults, and then calm until everything rests. */
 export async function simulate(seed: number, verbose = false): Promise<Run> {
   const dice = new Dice(seed);
-  const workload = new Workload(dice.fork());
+  const workload = new Workload(dice.fork(), seed % 5 === 0);
   const world = new World(dice.fork(), workload.families, verbose);
   const { scheduler, faults } = world;
   scheduler.note(`seed ${seed} ${JSON.stringify([workload.families, faults.clouds, faults.rates])}`);

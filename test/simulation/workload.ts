@@ -37,10 +37,13 @@ export class Workload {
   #removed = new Map<string, Manifest>();
   #batches = 0;
 
-  constructor(private readonly dice: Dice) {
+  constructor(
+    private readonly dice: Dice,
+    hasTwoAccounts: boolean,
+  ) {
     this.families = dice.chance(0.06) ? FAMILIES : [dice.pick(FAMILIES)];
     this.#abandons = dice.chance(0.3);
-    this.#sketches = new Sketches(dice, (sketch) => this.#refer(sketch), this.families);
+    this.#sketches = new Sketches(dice, (sketch) => this.#refer(sketch), this.families, hasTwoAccounts);
     for (let count = dice.between(0, 2) * this.families.length; count > 0; count--) this.#write(this.#sketches.any());
     this.opening = this.#plain();
     this.changes = Array.from({ length: dice.between(2, 6) }, () => this.#change()).flat();
