@@ -96,6 +96,18 @@ describe('what the first part of a batch withdraws stays until the batch is comp
     expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
   });
 
+  test('a folder too, though its manifest had only just been renamed', async () => {
+    const h = firewalls();
+    await h.apply(folder('team'), { set: 'main' });
+    const renamed = folder('renamed', { displayName: 'team' });
+    h.publish('update', renamed, { set: 'main', prune: true });
+    await storeOnly(h);
+    await h.delete(renamed, firstPart);
+    expect(h.firewall.folders()).toHaveLength(2);
+    await h.delete(folder('other'), { batch: { id: 'move', part: 2, of: 2 } });
+    expect(h.firewall.folders()).toHaveLength(1);
+  });
+
   test('an object too, though its other owner leaves meanwhile', async () => {
     const h = project();
     const account = (name) => serviceAccount(name, { resourceID: 'reporter' });

@@ -58,7 +58,13 @@ export async function resolveResource(
     const isNew = claim.id === '';
     return claim.leaving && (isNew || claim.leaving.gated) ? { ...claim, leaving: { ...claim.leaving, gated } } : claim;
   });
-  return numberClaims(runtime, stored, { ...next, claims, watches, resolvedGeneration: stored.generation });
+  // An object that was never found may be one that another manifest has withdrawn, which must then wait for this batch.
+  const unfound = claims.filter(({ leaving, target }) => leaving?.gated && target.provisional);
+  const flights = [
+    ...(stored.deleted ? [] : next.flights),
+    ...unfound.map(({ target }) => ({ type: target.type, grants: [], partial: true })),
+  ];
+  return numberClaims(runtime, stored, { ...next, claims, flights, watches, resolvedGeneration: stored.generation });
 }
 
 async function modeOf(kind: Kind, stored: Resource, resolver: Resolver): Promise<Mode> {
