@@ -1,13 +1,11 @@
-import * as sdk from '@aws-sdk/client-iam';
+import type { GetUserCommand, IAMClient } from '@aws-sdk/client-iam';
 import { z } from 'zod';
 import type { Call } from '../../engine/cloud.js';
+import * as commands from './commands.js';
 import { CredentialsError, type Purpose, unavailable } from './errors.js';
 import { parseReply } from './sdk.js';
 
-export type Action = { [Name in keyof typeof sdk]: Name extends `${infer Verb}Command` ? Verb : never }[Exclude<
-  keyof typeof sdk,
-  '$Command'
->];
+export type Action = keyof typeof commands;
 type Input = Record<string, unknown>;
 
 const PAGE_SIZE = 1000;
@@ -17,7 +15,7 @@ const MAX_PAGES = 10_000;
 const page = z.object({ IsTruncated: z.boolean().optional(), Marker: z.string().optional() });
 
 interface Context {
-  client: sdk.IAMClient;
+  client: IAMClient;
   /** The ARN that the calls are made as. */
   caller: string;
   /** The ARN that the calls are about. */
@@ -37,7 +35,7 @@ export class Iam {
   async ask<Reply>(action: Action, input: Input, schema: z.ZodType<Reply>): Promise<Reply> {
     const { client, call, onBadCredentials } = this.context;
     // biome-ignore lint/performance/noDynamicNamespaceImportAccess: three kinds share code, and so choose commands by name
-    const Command = sdk[`${action}Command`] as unknown as new (input: Input) => sdk.GetUserCommand;
+    const Command = commands[action] as unknown as new (input: Input) => GetUserCommand;
     try {
       return await parseReply(
         this.#purpose(action),
