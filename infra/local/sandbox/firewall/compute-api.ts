@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../../../shared/json.js';
 import { callerOf, emitAudit } from '../google/index.js';
+import { type Change, parseBody } from '../refusal.js';
+import { type Route, reading, writing } from '../route.js';
 import type { WireRequest } from '../wire.js';
 import { pageOf, unlessEmpty } from './conditions.js';
 import type { Estate } from './estate.js';
 import { type Operation, rpcStatus, type Work } from './operations.js';
 import { associationBody, notFound, notReady, policyBody, policyPath, ruleBody } from './policies.js';
 import { associationView, operationView, policyView, ruleView } from './policy-views.js';
-import { type Change, parseBody } from './refusal.js';
-import { type Route, reading, writing } from './route.js';
 
 const PATH = /^\/compute\/(?:v1|beta)\/locations\/global\/(firewallPolicies|operations)(?:\/([^/]+))?(?:\/(\w+))?$/;
 

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../../../shared/json.js';
 import { callerOf, emitAudit } from '../google/index.js';
+import { type Change, parseBody, Refusal } from '../refusal.js';
+import { type Route, reading, writing } from '../route.js';
 import type { WireRequest } from '../wire.js';
 import { pageOf } from './conditions.js';
 import type { Estate } from './estate.js';
 import type { Folder } from './folders.js';
 import { type Operation, rpcStatus, type Work } from './operations.js';
-import { type Change, parseBody, Refusal } from './refusal.js';
-import { type Route, reading, writing } from './route.js';
 
 const FOLDER_PATH = /^\/v3\/folders(?:\/(\d+)(:move)?)?$/;
 const OPERATION_PATH = /^\/v[13]\/(operations\/[^/]+)$/;

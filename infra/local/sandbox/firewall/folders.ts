@@ -1,6 +1,6 @@
 import type { GoogleSandbox } from '../google/index.js';
+import { type Change, Refusal } from '../refusal.js';
 import type { World } from '../wire.js';
-import { type Change, Refusal } from './refusal.js';
 
 export type Folder = {
   name: string;

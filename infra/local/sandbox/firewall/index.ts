@@ -1,13 +1,8 @@
 import type { JsonObject } from '../../../../shared/json.js';
-import { type GoogleSandbox, googleFailure, legacyError } from '../google/index.js';
-import {
-  jsonResponse,
-  type RoutedCall,
-  type Service,
-  type WireRequest,
-  type WireResponse,
-  type World,
-} from '../wire.js';
+import { commonError, type GoogleSandbox, googleFailure, legacyError } from '../google/errors.js';
+import { Refusal } from '../refusal.js';
+import { type Route, respond } from '../route.js';
+import type { RoutedCall, Service, WireRequest, WireResponse, World } from '../wire.js';
 import { ComputeApi, type PolicyWrite } from './compute-api.js';
 import type { Conditions } from './conditions.js';
 import type { Estate } from './estate.js';
@@ -16,8 +11,6 @@ import { FoldersApi, type FolderWrite } from './folders-api.js';
 import { Operations } from './operations.js';
 import { outsiderRoute } from './outsiders.js';
 import { Policies, type Policy, type Rule } from './policies.js';
-import { Refusal } from './refusal.js';
-import type { Route } from './route.js';
 
 const OUTSIDER = 'user:outsider@example.com';
 
@@ -144,12 +137,7 @@ export class FirewallSandbox implements Service {
   #call({ answer, ...info }: Route, refuse: (refusal: Refusal) => WireResponse, fail: RoutedCall['fail']): RoutedCall {
     const run = (): WireResponse => {
       this.#now();
-      try {
-        return jsonResponse(200, answer());
-      } catch (error) {
-        if (error instanceof Refusal) return refuse(error);
-        throw error;
-      }
+      return respond(answer, refuse);
     };
     return { cloud: 'google', ...info, run, fail };
   }
@@ -157,10 +145,6 @@ export class FirewallSandbox implements Service {
 
 function computeError({ httpStatus, reason, message }: Refusal): WireResponse {
   return legacyError(httpStatus, reason, message);
-}
-
-function commonError({ httpStatus, reason, message }: Refusal): WireResponse {
-  return jsonResponse(httpStatus, { error: { code: httpStatus, message, status: reason } });
 }
 
 /** Compute throttles with a 403 (https://cloud.google.com/compute/api-quota). */

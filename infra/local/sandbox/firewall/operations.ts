@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../../../shared/json.js';
+import { type Change, Refusal } from '../refusal.js';
 import type { World } from '../wire.js';
 import type { Conditions } from './conditions.js';
-import { type Change, Refusal } from './refusal.js';
 
 export interface Operation {
   name: string;

@@ -1,11 +1,11 @@
 import { z } from 'zod';
+import { parseBody, Refusal } from '../refusal.js';
+import { type Route, reading, writing } from '../route.js';
 import type { WireRequest } from '../wire.js';
 import { conditionsSchema } from './conditions.js';
 import { placeBody } from './folders-api.js';
 import type { FirewallSandbox } from './index.js';
 import { policyBody, ruleBody } from './policies.js';
-import { parseBody, Refusal } from './refusal.js';
-import { type Route, reading, writing } from './route.js';
 
 const PREFIX = '/sandbox/firewall/';
 

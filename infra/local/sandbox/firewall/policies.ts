@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../../../shared/json.js';
+import { type Change, Refusal } from '../refusal.js';
 import type { World } from '../wire.js';
 import type { Conditions } from './conditions.js';
 import type { Folders } from './folders.js';
-import { type Change, Refusal } from './refusal.js';
 
 const fields = z.record(z.string(), z.json());
 export const ruleBody = z.intersection(fields, z.object({ priority: z.int().min(0), match: fields.optional() }));

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../../../shared/json.js';
-import { parseBody, Refusal } from '../firewall/refusal.js';
-import { type Route, reading, writing } from '../firewall/route.js';
+import { parseBody, Refusal } from '../refusal.js';
+import { type Route, reading, writing } from '../route.js';
 import type { WireRequest } from '../wire.js';
 import { callerOf, emitAudit } from './audit.js';
 import { type Account, accountName, denied, type Estate } from './estate.js';

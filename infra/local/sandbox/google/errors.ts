@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../../../shared/json.js';
+import type { Refusal } from '../refusal.js';
 import { jsonResponse, type RoutedCall, type WireResponse } from '../wire.js';
 
 const HTTP_STATUSES = {
@@ -16,6 +17,10 @@ const HTTP_STATUSES = {
 export function googleError(status: keyof typeof HTTP_STATUSES, message: string, details?: JsonObject[]): WireResponse {
   const code = HTTP_STATUSES[status];
   return jsonResponse(code, { error: { code, message, status, details } });
+}
+
+export function commonError({ httpStatus, reason, message }: Refusal): WireResponse {
+  return jsonResponse(httpStatus, { error: { code: httpStatus, message, status: reason } });
 }
 
 /** The older format of Storage and Compute, which has a reason and no status. */

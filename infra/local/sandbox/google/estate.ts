@@ -3,7 +3,7 @@ import { foldMember } from '../../../../shared/providers/google/member.js';
 import { accountEmail, type Name, parseTarget } from '../../../../shared/providers/google-iam/names.js';
 import type { TargetRow } from '../../../../shared/providers/google-iam/table.js';
 import { policyName } from '../../../../shared/providers/google-iam/targets.js';
-import { Refusal } from '../firewall/refusal.js';
+import { Refusal } from '../refusal.js';
 import type { World } from '../wire.js';
 import { calmConditions } from './conditions.js';
 

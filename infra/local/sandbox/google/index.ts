@@ -2,18 +2,12 @@ import type { Condition } from '../../../../shared/engine/grant.js';
 import { foldMember } from '../../../../shared/providers/google/member.js';
 import { parseTarget, projectOfAccount } from '../../../../shared/providers/google-iam/names.js';
 import { policyName } from '../../../../shared/providers/google-iam/targets.js';
-import { Refusal } from '../firewall/refusal.js';
-import {
-  jsonResponse,
-  type RoutedCall,
-  type Service,
-  type WireRequest,
-  type WireResponse,
-  type World,
-} from '../wire.js';
+import { Refusal } from '../refusal.js';
+import { respond } from '../route.js';
+import type { RoutedCall, Service, WireRequest, WireResponse, World } from '../wire.js';
 import { accountRoute, logAccountCall } from './accounts-api.js';
 import type { Conditions } from './conditions.js';
-import { googleFailure, legacyError } from './errors.js';
+import { commonError, googleFailure, legacyError } from './errors.js';
 import { type Account, type BucketSettings, Estate, type Holder, type Policy } from './estate.js';
 import { lookUpRoute, SOURCES } from './look-ups-api.js';
 import { outsiderRoute } from './outsiders.js';
@@ -22,7 +16,6 @@ import { storeAndLog } from './policy-audit.js';
 import { bindingsFrom, type Triple, tripleId, triplesOf } from './policy-rules.js';
 
 export { type AuditedCall, callerOf, emitAudit, SANDBOX_GOOGLE_IDENTITY } from './audit.js';
-export { googleError, googleFailure, legacyError } from './errors.js';
 
 /** Who a change by hand is logged as, unless it names an actor. */
 const OUTSIDER = 'user:outsider@example.com';
@@ -159,17 +152,12 @@ export class GoogleSandbox implements Service {
       lookUpRoute(this.#estate, request.method, path);
     if (!route) return undefined;
     const { answer, ...call } = route;
-    const run = (): WireResponse => {
-      try {
-        return jsonResponse(200, answer());
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
-        const { httpStatus: code, reason, message } = error;
-        if (/^\/(storage|compute)\//.test(path)) return legacyError(code, REASONS[code] ?? reason, message);
-        return jsonResponse(code, { error: { code, message, status: reason } });
-      }
+    const refuse = (refusal: Refusal): WireResponse => {
+      const { httpStatus, reason, message } = refusal;
+      const isLegacy = /^\/(storage|compute)\//.test(path);
+      return isLegacy ? legacyError(httpStatus, REASONS[httpStatus] ?? reason, message) : commonError(refusal);
     };
-    return { cloud: 'google', ...call, run, fail: googleFailure };
+    return { cloud: 'google', ...call, run: () => respond(answer, refuse), fail: googleFailure };
   }
 
   #holder(resource: string): Holder {

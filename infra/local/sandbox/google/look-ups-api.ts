@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../../shared/json.js';
-import { Refusal } from '../firewall/refusal.js';
-import { type Route, reading, writing } from '../firewall/route.js';
+import { Refusal } from '../refusal.js';
+import { type Route, reading, writing } from '../route.js';
 import { denied, type Estate } from './estate.js';
 
 interface Source {

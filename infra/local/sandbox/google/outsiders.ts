@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../../../shared/json.js';
-import { parseBody, Refusal } from '../firewall/refusal.js';
-import { type Route, reading, writing } from '../firewall/route.js';
+import { parseBody, Refusal } from '../refusal.js';
+import { type Route, reading, writing } from '../route.js';
 import type { WireRequest } from '../wire.js';
 import { conditionsSchema } from './conditions.js';
 import { conditionBody } from './estate.js';

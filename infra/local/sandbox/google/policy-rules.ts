@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { foldMember } from '../../../../shared/providers/google/member.js';
 import { projectOfAccount } from '../../../../shared/providers/google-iam/names.js';
-import { Refusal } from '../firewall/refusal.js';
+import { Refusal } from '../refusal.js';
 import type { Estate, Holder, Policy } from './estate.js';
 
 type Bindings = Policy['bindings'];
