@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { isSettled, type Resource, resources } from '../engine/records/resource.js';
 import type { Runtime } from '../engine/runtime.js';
 import { ringOverdue } from '../engine/sweep.js';
@@ -52,13 +53,10 @@ async function drainWatching(
 ): Promise<void> {
   const { clock } = installation.runtime;
   const drained = new AbortController();
+  const ended = once(drained.signal, 'abort');
   const watch = async (): Promise<void> => {
     for (let pauseMs = SLOWEST_POLL_MS; ; ) {
-      await new Promise((resolve) => {
-        for (const signal of [clock.timeout(pauseMs), drained.signal])
-          signal.addEventListener('abort', resolve, { once: true });
-        if (drained.signal.aborted) resolve(undefined);
-      });
+      await Promise.race([once(clock.timeout(pauseMs), 'abort'), ended]);
       if (drained.signal.aborted) return;
       if (clock.now() >= deadline) return installation.stop();
       const started = clock.now();
