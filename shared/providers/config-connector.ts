@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Kind, ResolveContext, StatusInput } from '../engine/kind.js';
 import type { JsonObject } from '../json.js';
-import { annotation, type Manifest, namespaceIdentity } from '../manifest/manifest.js';
+import { annotation, type Manifest, namespaceIdentity, resourceKey } from '../manifest/manifest.js';
 
 const PREFIX = 'cnrm.cloud.google.com/';
 const DELETION_POLICY = `${PREFIX}deletion-policy`;
@@ -87,4 +87,26 @@ export async function namespaceContainer(
 ): Promise<string | undefined> {
   const namespace = await context.get(namespaceIdentity(manifest.metadata.namespace ?? 'default'));
   return namespace && ownContainer(namespace.manifest, container);
+}
+
+export interface FoundProject {
+  id: string;
+  /** The Namespace, if it gave the id: were it to go first, the project would become the one of its name. */
+  uses: string[];
+  /** Neither the manifest nor its Namespace has the annotation. */
+  byName: boolean;
+}
+
+/** The `project-id` annotation of the manifest's Namespace, else that namespace's name. */
+export async function namespaceProject(manifest: Manifest, context: ResolveContext): Promise<FoundProject> {
+  const namespace = manifest.metadata.namespace ?? 'default';
+  const annotated = await namespaceContainer(manifest, 'project-id', context);
+  if (!annotated) return { id: namespace, uses: [], byName: true };
+  return { id: annotated, uses: [resourceKey(namespaceIdentity(namespace))], byName: false };
+}
+
+/** The project of an object or a pointer. */
+export async function findProject(manifest: Manifest, context: ResolveContext): Promise<FoundProject> {
+  const own = ownContainer(manifest, 'project-id');
+  return own ? { id: own.replace(/^projects\//, ''), uses: [], byName: false } : namespaceProject(manifest, context);
 }

@@ -201,4 +201,17 @@ describe('a rule', () => {
       },
     ]);
   });
+
+  it("stays on its network when the Namespace that gives the network's project is deleted", async () => {
+    const h = world();
+    const annotations = { 'cnrm.cloud.google.com/project-id': 'acme-prod' };
+    const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'default', annotations } };
+    await h.apply([
+      namespace,
+      { apiVersion: 'compute.cnrm.cloud.google.com/v1beta1', kind: 'ComputeNetwork', metadata: { name: 'backend' } },
+      rule('r', h.baseline, 1, { targetResources: [{ name: 'backend' }] }),
+    ]);
+    await h.delete(namespace);
+    expect(live(h)).toMatchObject([{ targetResources: [expect.stringContaining('/projects/acme-prod/')] }]);
+  });
 });

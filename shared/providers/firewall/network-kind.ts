@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ResolveContext } from '../../engine/kind.js';
 import { Unresolved } from '../../engine/outcome.js';
 import { type Manifest, resourceKey } from '../../manifest/manifest.js';
-import { configConnectorKind, namespaceContainer, ownContainer } from '../config-connector.js';
+import { configConnectorKind, findProject } from '../config-connector.js';
 import { COMPUTE_GROUP, type Found, type Ref, referent, refSchema, textOf } from './references.js';
 
 const NETWORK = { group: COMPUTE_GROUP, kind: 'ComputeNetwork' };
@@ -37,9 +37,7 @@ export async function findNetwork(from: Manifest, ref: Ref, context: ResolveCont
   const network = await context.need<NetworkSpec>(identity);
   if (network instanceof Unresolved) return { value: network, uses };
   const { manifest } = network;
-  const project =
-    ownContainer(manifest, 'project-id') ??
-    (await namespaceContainer(manifest, 'project-id', context)) ??
-    identity.namespace;
-  return { value: link(`projects/${project}/global/networks/${manifest.spec.resourceID ?? identity.name}`), uses };
+  const project = await findProject(manifest, context);
+  const path = `projects/${project.id}/global/networks/${manifest.spec.resourceID ?? identity.name}`;
+  return { value: link(path), uses: [...uses, ...project.uses] };
 }

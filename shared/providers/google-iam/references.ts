@@ -2,15 +2,8 @@ import { z } from 'zod';
 import { targetKey } from '../../engine/grant.js';
 import type { ResolveContext } from '../../engine/kind.js';
 import { Unresolved } from '../../engine/outcome.js';
-import {
-  describeIdentity,
-  type Identity,
-  identityOf,
-  type Manifest,
-  namespaceIdentity,
-  resourceKey,
-} from '../../manifest/manifest.js';
-import { namespaceContainer, ownContainer } from '../config-connector.js';
+import { describeIdentity, type Identity, identityOf, type Manifest } from '../../manifest/manifest.js';
+import { findProject, namespaceProject } from '../config-connector.js';
 import { describeForms, fill, idPlaceholderOf, type Name, type Parts, parseExternal, placeholdersOf } from './names.js';
 import { locationField, type ParentRef, type PointerSpec } from './pointers.js';
 import { apiGroupOf, type Row, rowsOf } from './table.js';
@@ -36,19 +29,16 @@ export class References {
 
   /** The project of an object or a pointer. Upstream ignores the annotation on a grant, and so does Holdfast. */
   async projectOf(manifest: Manifest): Promise<string> {
-    const own = /^IAM(PartialPolicy|PolicyMember)$/.test(manifest.kind) ? '' : ownContainer(manifest, 'project-id');
-    if (own) return own.replace(/^projects\//, '');
-    const namespace = manifest.metadata.namespace ?? 'default';
-    const annotated = await namespaceContainer(manifest, 'project-id', this.context);
-    // Were the Namespace to go first, the claim would move to a project of the namespace's name.
-    if (annotated) this.uses.add(resourceKey(namespaceIdentity(namespace)));
-    else if (namespace === 'default') {
+    const find = /^IAM(PartialPolicy|PolicyMember)$/.test(manifest.kind) ? namespaceProject : findProject;
+    const { id, uses, byName } = await find(manifest, this.context);
+    for (const key of uses) this.uses.add(key);
+    if (byName && id === 'default') {
       this.notes.add(
         `${describeIdentity(identityOf(manifest))} takes the project "default" from its namespace's name. Use a ` +
           'namespace named after the project (-n), or annotate the Namespace with cnrm.cloud.google.com/project-id',
       );
     }
-    return annotated || namespace;
+    return id;
   }
 
   /** The one spelling of a name, by look-up where need be. */
