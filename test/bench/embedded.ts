@@ -1,0 +1,47 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { stringify } from 'yaml';
+import type { Cloud } from './cloud.js';
+import type { Report } from './report.js';
+
+/** What every row is given. */
+export interface Bench {
+  /** Holds the built CLI and functions, and is removed at the end. */
+  folder: string;
+  /** How often a short measurement is repeated. */
+  runs: number;
+  /** Where each CLI process leaves a CPU profile, if anywhere. */
+  profiles: string | undefined;
+  terraform: boolean;
+  report: Report;
+}
+
+/** The built CLI on a new embedded store, a process for each command. */
+export function embeddedCli({ folder, profiles }: Bench, cloud: Cloud) {
+  const cwd = mkdtempSync(join(folder, 'cli-'));
+  const profiling = profiles ? ['--cpu-prof', `--cpu-prof-dir=${resolve(profiles)}`] : [];
+  const node = ['--require', resolve('test/bench/probe.cjs'), ...profiling];
+  return {
+    write: (file: string, manifests: object[]) =>
+      writeFileSync(join(cwd, file), manifests.map((manifest) => stringify(manifest)).join('---\n')),
+    async run(...args: string[]): Promise<{ cpuMs: number; peakMegabytes: number; reads: number; writes: number }> {
+      const child = spawn(process.execPath, [...node, join(folder, 'cli.js'), ...args, '--timeout=900s'], {
+        cwd,
+        env: { ...process.env, ...cloud.variables },
+        stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
+      });
+      const kill = () => child.kill('SIGKILL');
+      process.once('exit', kill);
+      const [[status], stdout, stderr, usage] = await Promise.all([
+        once(child, 'exit'),
+        ...child.stdio.slice(1).map(text),
+      ]);
+      process.off('exit', kill);
+      if (status !== 0) throw new Error(`holdfast ${args.join(' ')} failed:\n${stdout.slice(-2000)}${stderr}`);
+      return JSON.parse(usage);
+    },
+  };
+}

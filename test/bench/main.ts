@@ -1,0 +1,61 @@
+import { cpus, loadavg, totalmem } from 'node:os';
+import { parseArgs } from 'node:util';
+import { z } from 'zod';
+import { buildCli } from '../../infra/build/cli.js';
+import { buildFunctions } from '../../infra/build/functions.js';
+import { EMULATOR_INSTALL_HINT, findEmulators } from '../../infra/local/emulators.js';
+import { beginScript } from '../support/script.js';
+import { benchBill } from './bill.js';
+import { LATENCY_MS } from './cloud.js';
+import { benchBurst, benchFullPolicy } from './deployed.js';
+import { benchEstate } from './estate.js';
+import { benchProject, PROJECT_STEPS } from './project.js';
+import { Report } from './report.js';
+import { hasTerraform } from './terraform.js';
+
+// npm run bench -- [ROW…] [--runs N] [--no-terraform] [--profiles FOLDER]
+
+/** The rows of a group share their set-up. */
+const GROUPS = [
+  { rows: Object.keys(PROJECT_STEPS), run: benchProject },
+  { rows: ['burst'], run: benchBurst, emulated: true },
+  { rows: ['scale', 'edit'], run: benchEstate },
+  { rows: ['full-policy'], run: benchFullPolicy, emulated: true },
+  { rows: ['bill'], run: benchBill, emulated: true },
+];
+const ROWS = GROUPS.flatMap(({ rows }) => rows);
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { runs: { type: 'string' }, profiles: { type: 'string' }, 'no-terraform': { type: 'boolean' } },
+});
+const flags = z
+  .object({ rows: z.array(z.enum(ROWS)), runs: z.coerce.number().int().min(1).default(5) })
+  .safeParse({ ...values, rows: positionals.length > 0 ? positionals : ROWS });
+if (!flags.success) {
+  console.error(z.prettifyError(flags.error));
+  process.exit(1);
+}
+
+const folder = beginScript('bench');
+const terraform = hasTerraform && !values['no-terraform'];
+const bench = { folder, runs: flags.data.runs, profiles: values.profiles, terraform, report: new Report() };
+if (!hasTerraform) console.error('Terraform is left out. infra/terraform/check.sh installs it and its provider.');
+const load = loadavg()[0].toFixed(1);
+await Promise.all([buildCli(folder), buildFunctions(folder)]);
+console.log(
+  `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}. ` +
+    `${LATENCY_MS} ms a cloud call. Load average at the start: ${load}.`,
+);
+for (const { rows, run, emulated } of GROUPS) {
+  const chosen = rows.filter((row) => flags.data.rows.includes(row));
+  if (chosen.length === 0) continue;
+  if (emulated && !findEmulators()) {
+    console.error(`Skipping ${chosen}. ${EMULATOR_INSTALL_HINT}`);
+    continue;
+  }
+  console.error(`Measuring ${chosen.join(', ')}`);
+  await run(bench, chosen);
+}
+// The emulators would keep the process alive.
+process.stdout.write(`\n${bench.report}\n`, () => process.exit());

@@ -1,0 +1,109 @@
+import { request } from 'node:http';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { type Message, PubSub, type Subscription } from '@google-cloud/pubsub';
+import pLimit from 'p-limit';
+import { EmulatedTopics } from '../../infra/local/subscriptions.js';
+import { type EntryPoint, FUNCTIONS } from '../../shared/platform/functions.js';
+import { toPushBody } from '../../shared/platform/push-envelope.js';
+import { startFunction } from './function-process.js';
+import { range } from './script.js';
+
+// The Pub/Sub emulator pushes only two messages of a subscription at a time, which would hide every race and every
+// pile-up. So messages are pulled from it here, and pushed as many at once as a deployment takes.
+
+/** The Terraform module's default. */
+const REQUESTS_PER_INSTANCE = 20;
+const REDELIVERY_MS = 1000;
+
+export type Instance = Awaited<ReturnType<typeof startFunction>>;
+export type Service = Awaited<ReturnType<typeof startService>>;
+
+function push({ url }: Instance, { id, data, attributes, publishTime }: Message) {
+  return new Promise<boolean>((resolve) => {
+    const options = { method: 'POST', headers: { 'content-type': 'application/json' } };
+    request(url, options, (reply) => resolve(reply.resume().statusCode === 204))
+      .on('error', () => resolve(false))
+      .end(toPushBody({ id, data: data.toString(), attributes, publishTime: publishTime.getTime() }));
+  });
+}
+
+/** Several processes of one built function, which take a subscription's messages in turn. */
+async function startService(name: EntryPoint, count: number, start: () => Promise<Instance>, source: Subscription) {
+  const started: Instance[] = [];
+  const serving: Instance[] = [];
+  /** `spans` has the start and the end of each request. */
+  const traffic = { requests: 0, unanswered: 0, spans: [] as [number, number][] };
+  const launch = async () => {
+    const instance = await start();
+    started.push(instance);
+    serving.push(instance);
+  };
+  // A frozen process does not notice that its parent has gone.
+  const killAll = () => started.map((instance) => instance.stop());
+  process.once('exit', killAll);
+  await Promise.all(range(count).map(launch));
+
+  const limit = pLimit(count * REQUESTS_PER_INSTANCE);
+  const deliver = async (message: Message) => {
+    const began = performance.now();
+    const instance = serving[traffic.requests++ % serving.length];
+    const isTaken = instance && (await push(instance, message));
+    traffic.spans.push([began, performance.now()]);
+    return isTaken;
+  };
+  source.on('message', async (message) => {
+    traffic.unanswered++;
+    while (source.isOpen && !(await limit(deliver, message))) await setTimeout(REDELIVERY_MS);
+    if (source.isOpen) message.ack();
+    traffic.unanswered--;
+  });
+  return {
+    name,
+    serving,
+    traffic,
+    logs: () => started.flatMap(({ logs }) => logs),
+    /** Kills a process, and starts another in its place. */
+    async replace(instance: Instance) {
+      serving.splice(serving.indexOf(instance), 1);
+      await instance.stop();
+      await launch();
+    },
+    async stop() {
+      process.off('exit', killAll);
+      await Promise.all([source.close(), ...killAll()]);
+    },
+  };
+}
+
+/** Runs this many processes of each function behind its topic. `variables` name the emulated project. */
+export async function startFleet(
+  built: string,
+  counts: Partial<Record<EntryPoint, number>>,
+  variables: Record<string, string>,
+) {
+  const { PUBSUB_EMULATOR_HOST: apiEndpoint, HOLDFAST_PROJECT: projectId } = variables;
+  await new EmulatedTopics(apiEndpoint, projectId).connect(new Map());
+  const pubsub = new PubSub({ apiEndpoint, projectId, emulatorMode: true, universeDomain: 'googleapis.com' });
+  const services = await Promise.all(
+    (Object.entries(counts) as [EntryPoint, number][]).map(async ([name, count]) => {
+      await pubsub.topic(FUNCTIONS[name].topic).createSubscription(name, { ackDeadlineSeconds: 600 });
+      const source = pubsub.subscription(name, {
+        streamingOptions: { maxStreams: 1 },
+        flowControl: { maxMessages: 1e5 },
+      });
+      return startService(name, count, () => startFunction(join(built, name), name, variables), source);
+    }),
+  );
+  return {
+    services,
+    isIdle: () => services.every(({ traffic }) => traffic.unanswered === 0),
+    describeTraffic: () =>
+      `requests (and messages unanswered): ${services.map(({ name, traffic }) => `${name} ${traffic.requests} (${traffic.unanswered})`).join(', ')}`,
+    errors: () => services.flatMap(({ logs }) => logs()).filter(({ severity }) => severity === 'ERROR'),
+    async stop() {
+      await Promise.all(services.map(({ stop }) => stop()));
+      await pubsub.close();
+    },
+  };
+}
