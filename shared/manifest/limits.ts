@@ -20,7 +20,8 @@ export type Limit = keyof typeof LIMITS;
 
 export function describeLimit(limit: Limit): string {
   const { max } = LIMITS[limit];
-  if (!limit.endsWith('Bytes')) return max.toLocaleString('en-US');
+  // Not toLocaleString: this runs at every start, and loading the locale data takes about 20 ms.
+  if (!limit.endsWith('Bytes')) return String(max).replace(/\B(?=(\d{3})+$)/g, ',');
   return max < MB ? `${max / KB} KB` : `${max / MB} MB`;
 }
 

@@ -1,9 +1,5 @@
-import { bigqueryconnection } from 'googleapis/build/src/apis/bigqueryconnection/index.js';
 import { cloudresourcemanager } from 'googleapis/build/src/apis/cloudresourcemanager/index.js';
 import type { iam_v1 } from 'googleapis/build/src/apis/iam/index.js';
-import { logging } from 'googleapis/build/src/apis/logging/index.js';
-import { serviceusage } from 'googleapis/build/src/apis/serviceusage/index.js';
-import { sqladmin } from 'googleapis/build/src/apis/sqladmin/index.js';
 import { z } from 'zod';
 import { type Alias, type Call, CloudError } from '../../engine/cloud.js';
 import type { Clock } from '../../engine/runtime.js';
@@ -32,22 +28,13 @@ const asMember = (email: string | undefined): string | undefined => email && `se
 /** What only the cloud knows: the other names of a project or an account, and the identities that Google makes. */
 export class LookUps {
   readonly #projects;
-  readonly #sinks;
-  readonly #instances;
-  readonly #connections;
-  readonly #usage;
 
   constructor(
     readonly client: GoogleClient,
     readonly accounts: iam_v1.Resource$Projects$Serviceaccounts,
     readonly clock: Clock,
   ) {
-    const options = client.apiOptions;
-    this.#projects = cloudresourcemanager({ version: 'v3', ...options }).projects;
-    this.#sinks = logging({ version: 'v2', ...options }).sinks;
-    this.#instances = sqladmin({ version: 'v1', ...options }).instances;
-    this.#connections = bigqueryconnection({ version: 'v1', ...options }).projects.locations.connections;
-    this.#usage = serviceusage({ version: 'v1beta1', ...options });
+    this.#projects = cloudresourcemanager({ version: 'v3', ...client.apiOptions }).projects;
   }
 
   /** `name` is that of a project or of a service account. */
@@ -74,25 +61,30 @@ export class LookUps {
     throw new CloudError('refused', `${what}. Check that it has finished being created, and is of a type that has one`);
   }
 
+  /** These clients are large and seldom needed, so each is loaded on first use. */
   async #find({ kind, path, type = 'cloudResource' }: MemberQuestion, call: Call): Promise<string | undefined> {
     const purpose = { permission: MEMBER_PERMISSIONS[kind], resource: path };
     switch (kind) {
       case 'LoggingLogSink': {
-        const sink = await this.client.send(purpose, call, sinkReply, (o) => this.#sinks.get({ sinkName: path }, o));
+        const { logging } = await import('googleapis/build/src/apis/logging/index.js');
+        const { sinks } = logging({ version: 'v2', ...this.client.apiOptions });
+        const sink = await this.client.send(purpose, call, sinkReply, (o) => sinks.get({ sinkName: path }, o));
         // It has its prefix already, and can be a group.
         return sink.writerIdentity;
       }
       case 'SQLInstance': {
+        const { sqladmin } = await import('googleapis/build/src/apis/sqladmin/index.js');
+        const { instances } = sqladmin({ version: 'v1', ...this.client.apiOptions });
         const [, project, , instance] = path.split('/');
         const reply = await this.client.send(purpose, call, instanceReply, (o) =>
-          this.#instances.get({ project, instance }, o),
+          instances.get({ project, instance }, o),
         );
         return asMember(reply.serviceAccountEmailAddress);
       }
       case 'BigQueryConnectionConnection': {
-        const reply = await this.client.send(purpose, call, connectionReply, (o) =>
-          this.#connections.get({ name: path }, o),
-        );
+        const { bigqueryconnection } = await import('googleapis/build/src/apis/bigqueryconnection/index.js');
+        const { connections } = bigqueryconnection({ version: 'v1', ...this.client.apiOptions }).projects.locations;
+        const reply = await this.client.send(purpose, call, connectionReply, (o) => connections.get({ name: path }, o));
         return asMember(reply[type === 'cloudSQL' ? 'cloudSql' : type]?.serviceAccountId);
       }
       case 'ServiceIdentity':
@@ -102,15 +94,17 @@ export class LookUps {
 
   /** Safe to repeat, so an operation that outlasts the call is simply asked for again. */
   async #generateAgent(purpose: Purpose, call: Call): Promise<string | undefined> {
+    const { serviceusage } = await import('googleapis/build/src/apis/serviceusage/index.js');
+    const usage = serviceusage({ version: 'v1beta1', ...this.client.apiOptions });
     let operation = await this.client.send(purpose, call, operationReply, (options) =>
-      this.#usage.services.generateServiceIdentity({ parent: purpose.resource }, options),
+      usage.services.generateServiceIdentity({ parent: purpose.resource }, options),
     );
     const { name } = operation;
     while (!operation.done) {
       await this.clock.sleep(POLL_MS, call.signal);
       if (call.signal.aborted)
         throw new CloudError('busy', `Google is still creating the agent of ${purpose.resource}`);
-      operation = await this.client.send(purpose, call, operationReply, (o) => this.#usage.operations.get({ name }, o));
+      operation = await this.client.send(purpose, call, operationReply, (o) => usage.operations.get({ name }, o));
     }
     if (operation.error) throw operationError(operation.error, purpose);
     return operation.response?.email;
