@@ -1,7 +1,7 @@
 import { ringTargets } from '../engine/doorbell.js';
 import { TOPICS } from '../engine/queue.js';
 import { type Head, heads } from '../engine/records/head.js';
-import { RESOURCE_TAGS, resources } from '../engine/records/resource.js';
+import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
 import type { Runtime } from '../engine/runtime.js';
 import { makeDue } from '../engine/sweep.js';
 import type { Installation } from './installation.js';
@@ -38,13 +38,15 @@ export async function sync(
   await requestChecks(runtime);
 
   let unchecked = before;
-  const watch = resourceWatch(runtime, () => resources.all(runtime.store, { tags: [RESOURCE_TAGS.present] }));
+  const unready = async (): Promise<Resource[]> =>
+    (await resources.tagged(runtime.store, [RESOURCE_TAGS.unready])).map(({ value }) => value);
+  const watch = resourceWatch(runtime, unready);
   const finished = await waitUntil(installation, options, async (): Promise<Progress | undefined> => {
     unchecked = await stillUnchecked(runtime, unchecked);
     if (unchecked.length === 0) return watch.check();
     return { done: before.length - unchecked.length, total: before.length, unit: 'targets' };
   });
-  const all = finished ? watch.all() : await resources.all(runtime.store, { tags: [RESOURCE_TAGS.present] });
+  const all = finished ? watch.all() : await unready();
   const results = all.map((resource) => resultOf(resource, 'unchanged')).filter(({ state }) => state !== 'ready');
   return {
     ...(await changesSince(runtime, began)),

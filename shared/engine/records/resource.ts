@@ -119,6 +119,8 @@ export const RESOURCE_TAGS = {
   present: 'present',
   announce: 'announce',
   stuck: 'stuck',
+  /** Not settled, or not ready. */
+  unready: 'unready',
   unresolved: 'unresolved',
   open: (family: string | undefined) => tag('open', family ?? ''),
   inFlight: (family: string) => tag('flight', family),
@@ -147,6 +149,7 @@ function tagsOf(value: Resource): string[] {
   if (value.family && value.flights.length > 0) tags.push(RESOURCE_TAGS.inFlight(value.family));
   if (value.problems.length > 0) tags.push(RESOURCE_TAGS.unresolved);
   if (value.status?.outcome.state === 'stuck') tags.push(RESOURCE_TAGS.stuck);
+  if (!isReady(value)) tags.push(RESOURCE_TAGS.unready);
   if (value.set) tags.push(RESOURCE_TAGS.set(value.set.name));
   if (value.deleted && !value.family) tags.push(RESOURCE_TAGS.awaits(value.key));
   tags.push(...value.watches.map(RESOURCE_TAGS.watches));
@@ -179,4 +182,8 @@ export function isAnswered({ open, claims }: Resource): boolean {
 /** Nothing in flight will change it. */
 export function isSettled(value: Resource): boolean {
   return isAnswered(value) && !value.announce && value.status?.outcome.state !== 'waiting';
+}
+
+function isReady(value: Resource): boolean {
+  return isSettled(value) && value.status?.generation === value.generation && value.status.outcome.state === 'ready';
 }
