@@ -17,7 +17,13 @@ const PAGE_SIZE = 500;
 const CONCURRENT_RESOLUTIONS = 16;
 
 /** One binder at a time per process and family: a burst of doorbells then shares the work instead of racing for it. */
-const turns = new WeakMap<Store, Map<string, LimitFunction>>();
+const turns = new WeakMap<Store, Map<string, Turns>>();
+
+interface Turns {
+  limit: LimitFunction;
+  /** The binding that is queued, and has read nothing yet. */
+  next?: Promise<BindResult> | undefined;
+}
 
 export interface BindResult {
   /** The heads of the targets whose claims changed. */
@@ -29,26 +35,35 @@ export interface BindResult {
 }
 
 /** Resolves every open resource of a family into claims, including those that this opens in turn. */
-export function bindFamily(runtime: Runtime, family: string, deadline: number): Promise<BindResult> {
-  const own = turns.get(runtime.store) ?? new Map<string, LimitFunction>();
-  turns.set(runtime.store, own);
-  return once(own, family, () => pLimit(1))(async () => {
-    const surroundings = new Surroundings(runtime, family);
-    const touched = new Map<string, Head>();
-    const opened = new Set<string | undefined>();
-    let complete = false;
-    do {
-      // One snapshot, so that a change cannot slip from being unannounced to being open between two queries.
-      const tags = [RESOURCE_TAGS.open(family), RESOURCE_TAGS.announce];
-      const rows = await resources.query(runtime.store, { tags, limit: PAGE_SIZE });
-      const open = rows.filter(({ value }) => value.open && value.family === family);
-      complete = rows.length === 0;
-      for (const head of await bindRows(runtime, family, open, surroundings)) touched.set(head.key, head);
-      if (rows.some(({ value }) => value.announce)) for (const other of await spreadChanges(runtime)) opened.add(other);
-    } while (!complete && runtime.clock.now() < deadline);
-    opened.delete(family);
-    return { touched: [...touched.values()], opened: [...opened], complete };
+export async function bindFamily(runtime: Runtime, family: string, deadline: number): Promise<BindResult> {
+  const families = turns.get(runtime.store) ?? new Map<string, Turns>();
+  turns.set(runtime.store, families);
+  const own = once(families, family, (): Turns => ({ limit: pLimit(1) }));
+  // That one will see all that is stored by now, and whoever queued it takes on the work that it finds.
+  if (own.next) return { touched: [], opened: [], complete: (await own.next).complete };
+  own.next = own.limit(() => {
+    own.next = undefined;
+    return bindOpen(runtime, family, deadline);
   });
+  return own.next;
+}
+
+async function bindOpen(runtime: Runtime, family: string, deadline: number): Promise<BindResult> {
+  const surroundings = new Surroundings(runtime, family);
+  const touched = new Map<string, Head>();
+  const opened = new Set<string | undefined>();
+  let complete = false;
+  do {
+    // One snapshot, so that a change cannot slip from being unannounced to being open between two queries.
+    const tags = [RESOURCE_TAGS.open(family), RESOURCE_TAGS.announce];
+    const rows = await resources.query(runtime.store, { tags, limit: PAGE_SIZE });
+    const open = rows.filter(({ value }) => value.open && value.family === family);
+    complete = rows.length === 0;
+    for (const head of await bindRows(runtime, family, open, surroundings)) touched.set(head.key, head);
+    if (rows.some(({ value }) => value.announce)) for (const other of await spreadChanges(runtime)) opened.add(other);
+  } while (!complete && runtime.clock.now() < deadline);
+  opened.delete(family);
+  return { touched: [...touched.values()], opened: [...opened], complete };
 }
 
 async function bindRows(
