@@ -90,7 +90,6 @@ async function sendSingly(bench: Bench, work: string, count: number) {
   const { length: ready } = await deployed.ready();
   await deployed.stop();
   bench.report.figures(work, figures);
-  console.error(deployed.counts); //DEBUG
   return { ...deployed.counts, ...figures, ready };
 }
 
