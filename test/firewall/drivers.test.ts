@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { beforeEach, describe, expect, it } from 'vitest';
 import { sandboxFetch } from '../../infra/local/sandbox/fetch.js';
-import { legacyError } from '../../infra/local/sandbox/google/index.js';
+import { legacyError } from '../../infra/local/sandbox/google/errors.js';
 import { Sandbox } from '../../infra/local/sandbox/sandbox.js';
 import type { GrantDriver, ObjectDriver } from '../../shared/engine/cloud.js';
 import { createFirewallCloud } from '../../shared/providers/firewall/cloud.js';

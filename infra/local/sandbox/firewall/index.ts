@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../../../shared/json.js';
-import { commonError, type GoogleSandbox, googleFailure, legacyError } from '../google/errors.js';
+import { commonError, googleFailure, legacyError } from '../google/errors.js';
+import type { GoogleSandbox } from '../google/index.js';
 import { Refusal } from '../refusal.js';
 import { type Route, respond } from '../route.js';
 import type { RoutedCall, Service, WireRequest, WireResponse, World } from '../wire.js';
