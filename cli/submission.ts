@@ -1,3 +1,4 @@
+import { listSome } from '../shared/engine/collections.js';
 import { UserError } from '../shared/errors.js';
 import { describeProblem } from '../shared/manifest/collection.js';
 import { setName } from '../shared/manifest/event.js';
@@ -9,7 +10,7 @@ import { type SubmitReport, submit } from '../shared/operations/submit.js';
 import { type Context, EXIT } from './context.js';
 import { loadFiles, NO_MANIFESTS, tellProblems } from './manifests.js';
 import { confirmed, type EventFlags, type FileFlags } from './options.js';
-import { cloudSummary, describeOwners, doneLines } from './output/changes.js';
+import { cloudSummary, doneLines } from './output/changes.js';
 import { resourceSummary, storeLines, troubleLines } from './output/resources.js';
 import { count } from './output/text.js';
 import { actorOf, UNFINISHED, type WaitFlags, waiting, withSession } from './session.js';
@@ -70,7 +71,7 @@ function report(context: Context, { output }: SubmitFlags, result: SubmitReport)
   else if (resources.length > 0) {
     const held = stillHeld.map(
       ({ target, grant, by }) =>
-        `${grant ? `${grant} on ` : ''}${target} stays: it is also declared by ${describeOwners(by)}`,
+        `${grant ? `${grant} on ` : ''}${target} stays: it is also declared by ${listSome(by)}`,
     );
     terminal.print([
       ...storeLines(resources),

@@ -17,3 +17,12 @@ export function digest(value: unknown): string {
 export function sameJson(left: unknown, right: unknown): boolean {
   return stringify(left ?? null) === stringify(right ?? null);
 }
+
+/** Undefined for what is not JSON. The parser's own message is dropped, since it quotes the text. */
+export function tryJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

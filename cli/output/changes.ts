@@ -1,4 +1,4 @@
-import { groupBy } from '../../shared/engine/collections.js';
+import { groupBy, listSome } from '../../shared/engine/collections.js';
 import { describeGrant } from '../../shared/engine/grant.js';
 import type { HistoryRecord } from '../../shared/operations/history.js';
 import type { PlannedChange, PlannedTarget } from '../../shared/operations/plan.js';
@@ -27,15 +27,9 @@ const OBSERVED: Record<NonNullable<PlannedChange['would']>, Sign> = {
   update: '~',
 };
 const STYLES: Record<Sign, Style> = { '+': 'green', '-': 'red', '~': 'yellow', '=': 'dim', '!': 'yellow' };
-const OWNERS_SHOWN = 3;
 
-export function signOf({ action, would }: PlannedChange): Sign {
+function signOf({ action, would }: PlannedChange): Sign {
   return would ? OBSERVED[would] : (LOOKS[action]?.sign ?? '!');
-}
-
-export function describeOwners(names: readonly string[]): string {
-  const more = names.length - OWNERS_SHOWN;
-  return names.slice(0, OWNERS_SHOWN).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
 function changeLines(change: PlannedChange, target: string | undefined, tense: Tense): Line[] {
@@ -55,7 +49,7 @@ function changeLines(change: PlannedChange, target: string | undefined, tense: T
     deferred && 'after the objects that it needs',
     message,
   ].filter(Boolean);
-  const owners = resources.length > 0 ? `  [${describeOwners(resources)}]` : '';
+  const owners = resources.length > 0 ? `  [${listSome(resources)}]` : '';
   const lines: Line[] = [
     { text: `${sign} ${what}${remarks.length > 0 ? ` (${remarks.join('; ')})` : ''}${owners}`, style: STYLES[sign] },
   ];
@@ -110,5 +104,5 @@ export const HISTORY_HEADER = ['TIME', 'ACTION', 'CAUSE', 'TARGET', 'GRANT', 'AC
 export function historyRow(record: HistoryRecord): (string | undefined)[] {
   const { time, action, would, cause, target, grant, actor, resources, message } = record;
   const what = would ? `would ${would}` : action;
-  return [time, what, cause, target?.name, grant && describeGrant(grant), actor, describeOwners(resources), message];
+  return [time, what, cause, target?.name, grant && describeGrant(grant), actor, listSome(resources), message];
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Message } from '../engine/queue.js';
 import type { Registry } from '../engine/registry.js';
 import { UserError } from '../errors.js';
+import { tryJson } from '../json.js';
 import { Collection, describePlace, describeProblem, itemsOf } from './collection.js';
 import { checkDocument } from './document.js';
 import { describeFinding, type Finding, isFault, isRecord, parseInto, shorten } from './findings.js';
@@ -124,22 +125,14 @@ function* itemsOfAll(documents: SourceDocument[]): Generator<SourceDocument> {
 
 function parseMessage(data: string): SourceDocument[] {
   try {
-    const json = parseJson(data);
+    // Nearly every message is JSON, which the YAML parser reads far more slowly.
+    const json = tryJson(data);
     if (json === undefined) return [...parseDocuments(data)];
     spend(json, Number.POSITIVE_INFINITY);
     return [unplaced(json)];
   } catch (error) {
     if (!(error instanceof SyntaxFault)) throw error;
     throw refusal([describePlace(error), error.message].filter(Boolean).join(': '));
-  }
-}
-
-/** Nearly every message is JSON, which the YAML parser reads far more slowly. */
-function parseJson(data: string): unknown {
-  try {
-    return JSON.parse(data);
-  } catch {
-    return undefined;
   }
 }
 

@@ -18,7 +18,7 @@ export const LIMITS = {
 
 export type Limit = keyof typeof LIMITS;
 
-export function describeLimit(limit: Limit): string {
+function describeLimit(limit: Limit): string {
   const { max } = LIMITS[limit];
   // Not toLocaleString: this runs at every start, and loading the locale data takes about 20 ms.
   if (!limit.endsWith('Bytes')) return String(max).replace(/\B(?=(\d{3})+$)/g, ',');

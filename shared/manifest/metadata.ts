@@ -5,7 +5,7 @@ import { ANNOTATIONS, type Metadata, MODES } from './manifest.js';
 
 const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
 
-export const resourceName = z
+const resourceName = z
   .string()
   .max(253, { error: 'use at most 253 characters', abort: true })
   .regex(
@@ -13,7 +13,7 @@ export const resourceName = z
     'not a valid name; use lower-case letters, digits, "-" and ".", and start and end with a letter or digit',
   );
 
-export const namespaceName = z
+const namespaceName = z
   .string()
   .max(63, { error: 'use at most 63 characters', abort: true })
   .regex(

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { EngineSettings, Guardrails } from '../engine/runtime.js';
+import { DAY } from '../engine/timing.js';
 import { UserError } from '../errors.js';
 import { FAMILIES } from './functions.js';
 
@@ -20,7 +21,6 @@ export const DEFAULTS = {
 } as const;
 
 const DEPLOYED_GATHER_MS = 1000;
-const DAY_MS = 86_400_000;
 
 function wholeNumber(unit: string, max: number): z.ZodType<number, string> {
   const fix = `write a whole number of ${unit} from 1 to ${max}`;
@@ -85,7 +85,7 @@ export function engineSettings(settings: Settings, guardrails: Guardrails): Engi
   const deployed = settings.HOLDFAST_PROJECT !== undefined;
   return {
     leaseMs: settings.HOLDFAST_LEASE_SECONDS * 1000,
-    historyMs: settings.HOLDFAST_HISTORY_DAYS * DAY_MS,
+    historyMs: settings.HOLDFAST_HISTORY_DAYS * DAY,
     gatherMs: deployed ? DEPLOYED_GATHER_MS : 0,
     sweepBudget: settings.HOLDFAST_SWEEP_BUDGET ?? (deployed ? DEFAULTS.HOLDFAST_SWEEP_BUDGET : Infinity),
     families: settings.HOLDFAST_FAMILIES,

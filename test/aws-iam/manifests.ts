@@ -13,7 +13,7 @@ export const AUDIT = arn('policy/SecurityAudit', 'aws');
 
 export const documentFor = (Action: string) =>
   JSON.stringify({ Version: '2012-10-17', Statement: [{ Effect: 'Allow', Action, Resource: '*' }] });
-export const trustIn = (Service: string) =>
+const trustIn = (Service: string) =>
   JSON.stringify({
     Version: '2012-10-17',
     Statement: [{ Effect: 'Allow', Principal: { Service }, Action: 'sts:AssumeRole' }],

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { GoogleClient } from '../../shared/providers/google/client.js';
+import { emptyFolder } from '../support/folders.js';
 import { call } from './direct.js';
 
 /** A client with Application Default Credentials whose tokens come from a loopback server. API calls stay in memory. */
@@ -15,7 +15,7 @@ async function withTokenServer(status) {
     response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const folder = mkdtempSync(join(tmpdir(), 'holdfast-credentials-'));
+  const folder = emptyFolder();
   const credentials = {
     type: 'external_account',
     audience: '//iam.googleapis.com/projects/42/locations/global/workloadIdentityPools/ci/providers/ci',
@@ -30,7 +30,6 @@ async function withTokenServer(status) {
   onTestFinished(() => {
     vi.unstubAllEnvs();
     server.close().closeAllConnections();
-    rmSync(folder, { recursive: true });
   });
   const sent = [];
   const fetch = async (url, { headers }) => {

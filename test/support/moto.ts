@@ -6,8 +6,6 @@ import { freePort, LOOPBACK } from '../../infra/local/loopback.js';
 const HINT = 'moto_server is not on PATH. Install it with: pip install "moto[server]"';
 const START_TIMEOUT_MS = 120_000;
 
-export const MOTO_ACCOUNT = '123456789012';
-
 /** Suites that need moto skip without it, unless HOLDFAST_TEST_REQUIRE_MOTO is set. */
 export const hasMoto = spawnSync('sh', ['-c', 'command -v moto_server']).status === 0;
 if (!hasMoto && process.env.HOLDFAST_TEST_REQUIRE_MOTO) throw new Error(HINT);

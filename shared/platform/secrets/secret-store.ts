@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Call, CloudError } from '../../engine/cloud.js';
+import { tryJson } from '../../json.js';
 
 export const texts = z.record(z.string(), z.string());
 
@@ -28,11 +29,6 @@ export async function nameTaken(store: SecretStore, id: string, call: Call): Pro
   return new CloudError('refused', `Holdfast did not create ${where}, and will not write over it. Choose another name`);
 }
 
-/** The parser's own message is dropped, since it quotes the text. */
 export function parseSecretJson<Value>(text: string, schema: z.ZodType<Value>): Value | undefined {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return schema.safeParse(tryJson(text)).data;
 }

@@ -10,7 +10,7 @@ export const tagList = z
   .array(z.strictObject({ key: z.string().min(1).max(128), value: z.string().max(256).optional() }))
   .max(50);
 
-export const secretKeyReference = z.object({ ...secretReference.shape, key: z.string().min(1) });
+const secretKeyReference = z.object({ ...secretReference.shape, key: z.string().min(1) });
 
 export const assumeRole = z.object({
   roleARN: roleArn,

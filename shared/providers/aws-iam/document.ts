@@ -1,18 +1,10 @@
-import { digest } from '../../json.js';
+import { digest, tryJson } from '../../json.js';
 
 /** Deeper than any policy: statement, condition, operator, key, values. */
 const MAX_DEPTH = 10;
 
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 export function isDocument(text: string): boolean {
-  const value = parse(text);
+  const value = tryJson(text);
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
@@ -23,7 +15,7 @@ export function decodeDocument(text: string): string {
 
 /** Whether two policy documents say the same, allowing for how IAM respells what it stores. */
 export function sameDocument(left: string, right: string): boolean {
-  return digest(normalise(parse(left), [])) === digest(normalise(parse(right), []));
+  return digest(normalise(tryJson(left), [])) === digest(normalise(tryJson(right), []));
 }
 
 function normalise(value: unknown, path: readonly string[]): unknown {

@@ -1,7 +1,7 @@
 /**
  * The IAM actions that the drivers call. `read` is enough to observe. `iam:ListPolicies` takes no resource but `*`.
- * `sts:GetCallerIdentity` needs no permission; a
- * ProviderConfig's `assumeRole` also needs `sts:AssumeRole` on its role, and `sts:TagSession` if it has tags.
+ * `sts:GetCallerIdentity` needs no permission; a ProviderConfig's `assumeRole` also needs `sts:AssumeRole` on its
+ * role, and `sts:TagSession` if it has tags.
  */
 export const PERMISSIONS: { read: string[]; write: string[] } = {
   read: [

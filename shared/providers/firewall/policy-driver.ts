@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Call, CloudError, type LiveObject, type ObjectDriver, type Operation } from '../../engine/cloud.js';
 import type { Json } from '../../json.js';
-import { unlessMissing } from '../google/errors.js';
+import { unlessMissing } from '../missing.js';
 import type { ComputeApi, Policy } from './compute-api.js';
 import { refuseUnlessEmpty } from './in-the-way.js';
 import { policyName, policyTarget, TYPES } from './names.js';

@@ -42,7 +42,7 @@ export const folderId = textOf(
   (text) => nodeName('folders', text),
   'write the folder\'s number in quotes, such as "1001" or "folders/1001"',
 );
-export const organizationId = textOf(
+const organizationId = textOf(
   (text) => nodeName('organizations', text),
   'write the organization\'s number in quotes, such as "1000" or "organizations/1000"',
 );

@@ -3,7 +3,7 @@ import { type Name, pathOf } from './names.js';
 import type { TargetRow } from './table.js';
 
 /** The URL path of one of a target's two policy calls. A Name holds no character that ends a segment. */
-export function policyPath(name: Name<TargetRow>, verb: 'getIamPolicy' | 'setIamPolicy'): string {
+function policyPath(name: Name<TargetRow>, verb: 'getIamPolicy' | 'setIamPolicy'): string {
   const { prefix, style } = name.row.policy;
   if (style === 'storage') return `${prefix}/b/${name.parts.bucket}/iam`;
   return `${prefix}/${encodeURI(pathOf(name))}${style === 'compute' ? '/' : ':'}${verb}`;

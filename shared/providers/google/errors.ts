@@ -144,13 +144,3 @@ export function operationError(status: { code?: number; message?: string }, purp
   const httpStatus = HTTP_STATUSES[status.code ?? 2] ?? 500;
   return classify({ httpStatus, message: status.message ?? 'The operation failed', reasons: [] }, purpose);
 }
-
-/** Resolves to undefined where the call fails because its target does not exist. */
-export async function unlessMissing<Result>(call: Promise<Result>): Promise<Result | undefined> {
-  try {
-    return await call;
-  } catch (error) {
-    if (error instanceof CloudError && error.failure === 'missing') return undefined;
-    throw error;
-  }
-}

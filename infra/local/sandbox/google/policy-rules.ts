@@ -44,7 +44,7 @@ export function bindingsFrom(triples: Triple[]): Bindings {
   return [...bindings.values()];
 }
 
-export const hasConditions = ({ bindings }: Policy): boolean => bindings.some(({ condition }) => condition);
+const hasConditions = ({ bindings }: Policy): boolean => bindings.some(({ condition }) => condition);
 
 /** Below version 3 a condition is hidden in the role's name (https://cloud.google.com/iam/docs/troubleshooting-withcond). */
 export function viewOf(policy: Policy, requestedVersion: number): object {

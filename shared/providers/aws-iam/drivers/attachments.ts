@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { GrantDriver } from '../../../engine/cloud.js';
 import type { Json } from '../../../json.js';
-import { unlessMissing } from '../../google/errors.js';
+import { unlessMissing } from '../../missing.js';
 import { ATTACHMENTS, foldedArn, foldPrincipal, PRINCIPAL_KINDS, type PrincipalKind } from '../arn.js';
 import { missingAsNotYet } from '../errors.js';
 import type { Iam } from '../iam.js';

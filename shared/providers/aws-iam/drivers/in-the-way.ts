@@ -1,4 +1,5 @@
 import { CloudError } from '../../../engine/cloud.js';
+import { listSome } from '../../../engine/collections.js';
 import type { Clock } from '../../../engine/runtime.js';
 import { type Entity, foldedArn } from '../arn.js';
 import { attachmentKey } from '../target.js';
@@ -32,10 +33,9 @@ export class InTheWay {
     const names = attachments.filter((attachment) => !this.#detachedAt.has(keyOf(attachment))).map(describe);
     if (names.length === 0)
       throw new CloudError('busy', 'AWS still lists what was just detached. Holdfast waits for it');
-    const more = names.length > SHOWN ? ` and ${names.length - SHOWN} more` : '';
     throw new CloudError(
       'refused',
-      `${lead} ${names.slice(0, SHOWN).join(', ')}${more}. Holdfast detaches nothing that it did not attach. ` +
+      `${lead} ${listSome(names, SHOWN)}. Holdfast detaches nothing that it did not attach. ` +
         'Detach these, or delete the manifest with deletionPolicy: Orphan',
     );
   }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { LiveObject, ObjectDriver } from '../../../engine/cloud.js';
-import { unlessMissing } from '../../google/errors.js';
+import { unlessMissing } from '../../missing.js';
 import { formatArn, objectType, type PrincipalKind } from '../arn.js';
 import { decodeDocument } from '../document.js';
 import { missingAsNotYet } from '../errors.js';

@@ -25,7 +25,7 @@ export const managementFields = {
 export const deletionSpec = z.object(managementFields);
 type Managed = Manifest<z.infer<typeof deletionSpec>>;
 
-export function allows({ spec: { managementPolicies = ['*'] } }: Managed, action: Action): boolean {
+function allows({ spec: { managementPolicies = ['*'] } }: Managed, action: Action): boolean {
   return managementPolicies.includes('*') || managementPolicies.includes(action);
 }
 
