@@ -48,6 +48,7 @@ const SYNTAX_FIXES: Partial<Record<ErrorCode, string>> = {
 };
 
 const TOO_DEEP = pastLimit('depth', 'flatten the document');
+const TOO_LARGE = pastLimit('documentBytes', 'split it');
 const TOO_MANY_ALIASES = pastLimit('aliasBytes', 'use fewer aliases');
 const OPTIONS = { schema: 'core', merge: false, resolveKnownTags: false, uniqueKeys: false } as const;
 
@@ -58,7 +59,11 @@ export function* parseDocuments(source: string): Generator<SourceDocument> {
   const lines = new LineCounter();
   const lineAt = (offset: number): number => lines.linePos(offset).line;
   const budget = { bytes: text.length + LIMITS.aliasBytes.max };
+  let documents = 0;
   for (const document of new Composer(OPTIONS).compose(boundedTokens(text, lines), true, text.length)) {
+    if (++documents > LIMITS.documents.max) {
+      throw new SyntaxFault(pastLimit('documents', 'split it into several files'), lineAt(document.range[0]));
+    }
     const problem = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
     if (problem) {
       const fix = SYNTAX_FIXES[problem.code] ?? `something unexpected is here; ${CHECK_LAYOUT}`;
@@ -90,7 +95,10 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
   const refuse = (message: string, offset = parser.offset): SyntaxFault =>
     new SyntaxFault(message, lines.linePos(offset).line);
   lines.addNewLine(0);
+  let manifest: CST.Token | undefined;
+  let tokens = 0;
   for (const lexeme of new Lexer().lex(text)) {
+    if (lexeme.length > LIMITS.documentBytes.max) throw refuse(TOO_LARGE);
     yield* parser.next(lexeme);
     const { stack } = parser;
     // The stack also holds the document and the scalar being read.
@@ -100,9 +108,11 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
     if (CST.isCollection(top) && top.items.length > LIMITS.entries.max + 1) {
       throw refuse(pastLimit('entries', 'split it'), top.offset);
     }
-    if (parser.offset - (stack[1]?.offset ?? 0) <= LIMITS.documentBytes.max) continue;
-    const start = manifestToken(stack)?.offset ?? parser.offset;
-    if (parser.offset - start > LIMITS.documentBytes.max) throw refuse(pastLimit('documentBytes', 'split it'), start);
+    const current = manifestToken(stack);
+    if (current !== manifest) [manifest, tokens] = [current, 0];
+    const start = manifest?.offset ?? parser.offset;
+    if (parser.offset - start > LIMITS.documentBytes.max) throw refuse(TOO_LARGE, start);
+    if (++tokens > LIMITS.documentTokens.max) throw refuse(pastLimit('documentTokens', 'split it'), start);
   }
   yield* parser.end();
 }
@@ -117,10 +127,11 @@ const LIST_FIELDS = 4;
 /** The document being read or, inside a list of manifests, the item. */
 function manifestToken([, root, second, third]: CST.Token[]): CST.Token | undefined {
   if (!isMapping(root)) return CST.isCollection(root) ? second : root;
-  const isList = root.items
-    .slice(0, LIST_FIELDS)
-    .some(({ key }) => CST.isScalar(key) && /^"?items"?$/.test(key.source));
-  return isList ? third : root;
+  for (let index = 0; index < LIST_FIELDS; index++) {
+    const key = root.items[index]?.key;
+    if (CST.isScalar(key) && (key.source === 'items' || key.source === '"items"')) return third;
+  }
+  return root;
 }
 
 /** A merge copies each field, which costs far more than sharing an aliased value. */
