@@ -121,8 +121,8 @@ export interface Kind<Spec = unknown> {
    * Grants and objects refuse unknown fields; pointers drop all that they do not use.
    */
   spec: z.ZodType<Spec>;
-  /** Validates upstream's annotations, on deletes too. It must let unknown ones pass. */
-  annotations?: z.ZodType;
+  /** Validates upstream's annotations, on deletes too. It must name all that are read, and let others pass. */
+  annotations?: z.ZodObject;
   /** The part of `spec` that a delete may carry. */
   deletionSpec?: z.ZodType;
   /** The part of an exported `status` that is kept for `resolve`. */

@@ -46,7 +46,10 @@ export function combine(outcomes: readonly Outcome[]): Outcome {
   const unsettled = outcomes.filter(({ state }) => state !== 'ready').sort((a, b) => RANK[b.state] - RANK[a.state]);
   const [worst] = unsettled;
   if (!worst) return UP_TO_DATE;
-  const messages = [...new Set(unsettled.map(({ message }) => message))];
+  const all = [...new Set(unsettled.map(({ message }) => message))];
+  const first = all.slice(0, MESSAGES_SHOWN);
+  // One that was combined earlier, or has a remark added, already says what another says.
+  const messages = all.filter((message) => !first.some((other) => other !== message && other.includes(message)));
   const shown = messages.slice(0, MESSAGES_SHOWN).map((message) => message.slice(0, MAX_MESSAGE_LENGTH));
   if (messages.length > shown.length) shown.push(`and ${messages.length - shown.length} more`);
   return { state: worst.state, reason: worst.reason, message: shown.join('; ') };

@@ -86,10 +86,17 @@ export function parseMetadata(
     const message = `it is "${metadata.namespace}" but -n says "${namespace}"; make them agree, or leave out -n`;
     findings.push(fault(['metadata', 'namespace'], message));
   }
-  for (const label of Object.keys(metadata.labels ?? {}).filter((name) => OWN_NAMES.includes(name))) {
+  const upstream = Object.keys(kind.annotations?.shape ?? {});
+  const absent = upstream.filter((name) => !(name in annotations));
+  for (const label of Object.keys(metadata.labels ?? {}).filter((name) => [...OWN_NAMES, ...absent].includes(name))) {
     findings.push(fault(['metadata', 'labels', label], 'this is an annotation; move it to metadata.annotations'));
   }
-  for (const [name, text] of Object.entries(annotations)) checkOwnAnnotation(findings, kind, name, text);
+  for (const [name, text] of Object.entries(annotations)) {
+    // Passing over a misspelt deletion policy or external name would delete, or grant to, the wrong thing.
+    const meant = upstream.includes(name) ? undefined : nearest(name, absent);
+    if (meant) findings.push(fault(['metadata', 'annotations', name], `unknown annotation; did you mean "${meant}"?`));
+    else checkOwnAnnotation(findings, kind, name, text);
+  }
   if (kind.annotations) parseInto(findings, kind.annotations, annotations, ['metadata', 'annotations']);
   return metadata;
 }

@@ -8,7 +8,13 @@ const DELETION_POLICY = `${PREFIX}deletion-policy`;
 const INTERVAL = `${PREFIX}reconcile-interval-in-seconds`;
 const MAX_INT32 = 2 ** 31 - 1;
 
-const annotations = z.looseObject({
+const CONTAINERS = ['project-id', 'folder-id', 'organization-id'] as const;
+
+export const containerAnnotations = z.looseObject(
+  Object.fromEntries(CONTAINERS.map((container) => [`${PREFIX}${container}`, z.string().optional()])),
+);
+
+const annotations = containerAnnotations.extend({
   [DELETION_POLICY]: z
     .enum(['abandon', 'delete', 'none'], 'write "abandon" to leave it in the cloud on deletion, or "delete"')
     .optional(),
@@ -37,7 +43,7 @@ export function configConnectorKind<Spec>(
     versions,
     names: [plural, `gcp${singular}`, `gcp${plural}`],
     namespaced: true,
-    ...(definition.class === 'pointer' ? {} : { annotations, deletionPolicy }),
+    ...(definition.class === 'pointer' ? { annotations: containerAnnotations } : { annotations, deletionPolicy }),
     status: (input) => ({
       conditions: [readyCondition(input)],
       observedGeneration: input.observedGeneration,
@@ -73,7 +79,7 @@ export function intervalSeconds(manifest: Manifest): number | undefined {
   return seconds === undefined ? undefined : Number(seconds);
 }
 
-export type Container = 'project-id' | 'folder-id' | 'organization-id';
+export type Container = (typeof CONTAINERS)[number];
 
 export function ownContainer(manifest: Manifest, container: Container): string | undefined {
   return annotation(manifest, `${PREFIX}${container}`);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Kind } from '../engine/kind.js';
-import { readyCondition } from './config-connector.js';
+import { containerAnnotations, readyCondition } from './config-connector.js';
 
 /** Carries a mode, and Config Connector's container annotations, for the resources in it. */
 export const namespaceKind: Kind = {
@@ -11,5 +11,6 @@ export const namespaceKind: Kind = {
   namespaced: false,
   class: 'pointer',
   spec: z.object({}),
+  annotations: containerAnnotations,
   status: (input) => ({ conditions: [readyCondition(input)], observedGeneration: input.observedGeneration }),
 };

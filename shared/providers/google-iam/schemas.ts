@@ -41,7 +41,11 @@ export const member = z
         ? 'a deleted member cannot be granted anything; remove it, or write the live member without deleted: and ?uid='
         : 'this is not a member; write user:EMAIL, group:EMAIL, serviceAccount:EMAIL, domain:NAME, principal://…, ' +
           'principalSet://…, allUsers or allAuthenticatedUsers, with the prefix in exactly that case',
-  });
+  })
+  .refine(
+    (text) => !/\$[{(]|\{\{/.test(text),
+    'this holds a placeholder that nothing filled in; render the file first, or write a variable as ${NAME?}',
+  );
 
 export const condition = z.strictObject({
   title: z.string().min(1, 'give the condition a title'),

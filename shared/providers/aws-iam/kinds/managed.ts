@@ -5,7 +5,7 @@ import type { JsonObject } from '../../../json.js';
 import { annotation, type Manifest } from '../../../manifest/manifest.js';
 import { providerFields } from './account.js';
 import { connectionDetailsFields } from './connection-details.js';
-import { deletionPolicy, deletionSpec, managementFields, paused } from './management.js';
+import { deletionPolicy, deletionSpec, managementFields, PAUSED, paused } from './management.js';
 import { IAM_GROUP } from './reference.js';
 import { crossplaneConditions } from './status.js';
 
@@ -18,6 +18,8 @@ export const managedSpec = z.strictObject({ ...providerFields, ...managementFiel
 export type ManagedSpec = z.infer<typeof managedSpec>;
 
 const annotations = z.looseObject({
+  [EXTERNAL_NAME]: z.string().optional(),
+  [PAUSED]: z.string().optional(),
   [POLL_INTERVAL]: z.string().regex(DURATION, 'write hours, minutes or seconds, such as "10m" or "1h30m"').optional(),
 });
 

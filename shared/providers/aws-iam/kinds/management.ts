@@ -2,6 +2,8 @@ import { z } from 'zod';
 import type { ClaimDraft } from '../../../engine/kind.js';
 import { ANNOTATIONS, annotation, type Manifest } from '../../../manifest/manifest.js';
 
+export const PAUSED = 'crossplane.io/paused';
+
 const ACTIONS = ['Observe', 'Create', 'Update', 'Delete', 'LateInitialize'] as const;
 type Action = (typeof ACTIONS)[number];
 
@@ -37,7 +39,7 @@ export function deletionPolicy(manifest: Manifest): 'delete' | 'abandon' | undef
 }
 
 export function paused(manifest: Managed): boolean {
-  return annotation(manifest, 'crossplane.io/paused') === 'true' || manifest.spec.managementPolicies?.length === 0;
+  return annotation(manifest, PAUSED) === 'true' || manifest.spec.managementPolicies?.length === 0;
 }
 
 /** `Orphan` is about deleting the manifest: an edited attachment still gives up its old pair. */
