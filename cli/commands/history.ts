@@ -13,6 +13,8 @@ interface Flags {
   output?: string;
 }
 
+const TARGET_HINT = ' A target is named as plan prints it, such as projects/acme-prod.';
+
 export function registerHistory(program: Command, context: Context): void {
   const command = program
     .command('history')
@@ -37,7 +39,7 @@ async function show(context: Context, { target, member, since, limit, output }: 
     const from = since === undefined ? undefined : runtime.clock.now() - since;
     const { records, more } = await readHistory(runtime, { target, member, limit, since: from });
     if (output === 'json') terminal.json(records);
-    else if (records.length === 0) terminal.note('No records found.');
+    else if (records.length === 0) terminal.note(`No records found.${target ? TARGET_HINT : ''}`);
     else terminal.print(table(HISTORY_HEADER, records.map(historyRow)));
     if (more) terminal.warn(`only the newest ${limit} records are shown; raise --limit to see more`);
   });

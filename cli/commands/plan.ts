@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Context } from '../context.js';
 import { detailedExitCode, type EventFlags, examples, type FileFlags, output, withApplyFlags } from '../options.js';
-import { type PlanFlags, reportPlan } from '../output/plan.js';
+import { type PlanFlags, planProgress, reportPlan } from '../output/plan.js';
 import { readStore } from '../session.js';
 
 export function registerPlan(program: Command, context: Context): void {
@@ -23,8 +23,7 @@ async function planFiles(context: Context, flags: FileFlags & EventFlags & PlanF
   }
   const { plan } = await import('../../shared/operations/plan.js');
   await readStore(context, async (session) => {
-    context.terminal.progress('Reading the cloud');
-    const result = await plan(session, { ...options, type: 'update', manifests });
+    const result = await plan(session, { ...options, type: 'update', manifests }, planProgress(context));
     if (result.isNewSet) context.terminal.note(`The set ${flags.set} is new.`);
     reportPlan(context, result, flags);
   });

@@ -3,7 +3,7 @@ import { UserError } from '../../shared/errors.js';
 import { type Context, EXIT } from '../context.js';
 import { detailedExitCode, examples, output, timeout } from '../options.js';
 import { cloudSummary, doneLines } from '../output/changes.js';
-import { type PlanFlags, reportPlan } from '../output/plan.js';
+import { type PlanFlags, planProgress, reportPlan } from '../output/plan.js';
 import { troubleLines } from '../output/resources.js';
 import { count } from '../output/text.js';
 import { readStore, UNFINISHED, type WaitFlags, waiting, withSession } from '../session.js';
@@ -25,8 +25,7 @@ export function registerSync(program: Command, context: Context): void {
 async function rehearse(context: Context, flags: Flags): Promise<void> {
   const { planSync } = await import('../../shared/operations/plan.js');
   await readStore(context, async (session) => {
-    context.terminal.progress('Reading the cloud');
-    reportPlan(context, await planSync(session), flags);
+    reportPlan(context, await planSync(session, planProgress(context)), flags);
   });
 }
 

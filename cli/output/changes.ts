@@ -55,8 +55,10 @@ function changeLines(change: PlannedChange, target: string | undefined, tense: T
   ];
   if (grant?.condition)
     lines.push({ text: `    if ${grant.condition.expression.trim().replace(/\s*\n\s*/g, ' ')}`, style: 'dim' });
+  if (grant?.summary) lines.push({ text: `    ${grant.summary}`, style: 'dim' });
   if (preexisting && sign === '-') {
-    const advice = tense === 'planned' ? ' To keep it, first apply it with holdfast/deletion-policy: abandon.' : '';
+    const mayKeep = tense === 'planned' && cause !== 'block' && cause !== 'expiry';
+    const advice = mayKeep ? ' To keep it, first apply it with holdfast/deletion-policy: abandon.' : '';
     lines.push({
       text: `! That grant was there before it was declared, so others may rely on it.${advice}`,
       style: 'yellow',

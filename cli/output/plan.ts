@@ -1,11 +1,11 @@
 import { groupBy } from '../../shared/engine/collections.js';
 import { describeIdentity } from '../../shared/manifest/manifest.js';
-import type { Plan } from '../../shared/operations/plan.js';
+import type { OnChecked, Plan } from '../../shared/operations/plan.js';
 import { type Context, EXIT } from '../context.js';
 import { diffLines, tally } from './changes.js';
 import { troubleLines } from './resources.js';
 import { type Line, textOf } from './terminal.js';
-import { fenced, inert } from './text.js';
+import { count, fenced, inert } from './text.js';
 
 export interface PlanFlags {
   output?: string;
@@ -21,6 +21,11 @@ const STORE_WORDS = {
   pruned: 'to prune',
   superseded: 'superseded by newer events',
 };
+
+export function planProgress({ terminal }: Context): OnChecked {
+  terminal.progress('Reading the cloud');
+  return (targets) => terminal.progress(`Reading the cloud: ${count(targets, 'target')} checked`);
+}
 
 export function reportPlan(context: Context, plan: Plan, { output, detailedExitcode }: PlanFlags): void {
   const { terminal } = context;
@@ -50,7 +55,9 @@ function summary({ targets, resources, failed }: Plan): string[] {
     const amount = byChange.get(change)?.length;
     return amount ? [`${amount} ${word}`] : [];
   });
+  const paused = resources.filter(({ reason }) => reason === 'Paused').length;
   return [
+    ...(paused > 0 ? [`Not checked: ${count(paused, 'paused resource')}.`] : []),
     ...(failed ? ['The plan has errors, so it may be incomplete.'] : []),
     ...(counts ? [`Plan: ${counts}.`] : failed ? [] : ['No changes in the cloud.']),
     ...(stored.length > 0 ? [`Manifests: ${stored.join(', ')}.`] : []),

@@ -22,6 +22,10 @@ export function storeLines(results: readonly ResourceResult[]): Line[] {
   return lines.length > 0 ? [...lines, ''] : [];
 }
 
+function withReason({ reason, message }: ResourceResult): string {
+  return message.startsWith(reason) ? message : `${reason}: ${message}`;
+}
+
 /** Why resources are not ready, and their notes. Those with one message share a line. */
 export function troubleLines(results: readonly ResourceResult[]): Line[] {
   const own = results.filter(({ change }) => change !== 'superseded');
@@ -29,7 +33,7 @@ export function troubleLines(results: readonly ResourceResult[]): Line[] {
     ...own.flatMap((result) => result.notes.map((text) => ({ result, label: 'note', text }))),
     ...own
       .filter(({ state }) => state !== 'ready')
-      .map((result) => ({ result, label: result.state, text: `${result.reason}: ${result.message}` })),
+      .map((result) => ({ result, label: result.state, text: withReason(result) })),
   ];
   const lines = [...groupBy(remarks, ({ label, text }) => `${label} ${text}`).values()].flatMap((same): Line[] => [
     ...same.map(

@@ -17,6 +17,8 @@ export interface Grant {
   /** The member as `Family.principal` folds it. Blocks, guardrails and searches match on this. */
   principal?: string | undefined;
   condition?: Condition | undefined;
+  /** For people: what it does, where the role alone does not say. */
+  summary?: string | undefined;
   /** Whatever else the driver needs, such as a rule's content. */
   detail?: Json | undefined;
   /** On a live entry that a deleted member left behind: the key of the grant that it was. */

@@ -14,6 +14,10 @@ export type Happening = Omit<HistoryRecord, 'id' | 'time' | 'grant'> & { grant?:
 const RESOURCES_NAMED = 20;
 const MAX_MESSAGE_LENGTH = 2000;
 
+export function recordedGrant({ role, member, condition, summary }: Grant): HistoryRecord['grant'] {
+  return { role, member, condition, summary };
+}
+
 /** Ids rise within a process, which orders its records of the same millisecond. */
 let sequence = 0;
 
@@ -28,7 +32,7 @@ function stampHistory(runtime: Runtime, happenings: readonly Happening[]): Store
       time: rfc3339(at),
       ...rest,
       target: target && { type: target.type, name: target.name },
-      grant: grant && { role: grant.role, member: grant.member, condition: grant.condition },
+      grant: grant && recordedGrant(grant),
       resources: resources.slice(0, RESOURCES_NAMED),
       message: message?.slice(0, MAX_MESSAGE_LENGTH),
     };

@@ -1,5 +1,5 @@
 import type { Grant } from '../engine/grant.js';
-import type { HistoryRecord } from '../engine/history.js';
+import { type HistoryRecord, recordedGrant } from '../engine/history.js';
 import type { Kind } from '../engine/kind.js';
 import type { Outcome } from '../engine/outcome.js';
 import { nameOf, type Resource } from '../engine/records/resource.js';
@@ -22,7 +22,7 @@ export function deferredChanges(
 ): { type: string; name: string | undefined; change: PlannedChange }[] {
   const change = (action: PlannedChange['action'], grant?: Grant): PlannedChange => ({
     ...{ action, cause: resource.deleted ? 'delete' : 'apply', resources: [nameOf(resource)], deferred: true },
-    grant: grant && { role: grant.role, member: grant.member, condition: grant.condition },
+    grant: grant && recordedGrant(grant),
   });
   const onKnownTargets = resource.claims.flatMap(({ target: { type, name }, grants, leaving, verdict, spec }) => {
     const isBlocked = verdict?.outcome.state === 'waiting' && !isUnread(verdict.outcome);

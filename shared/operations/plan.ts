@@ -1,11 +1,12 @@
 import { compareText, groupBy, once } from '../engine/collections.js';
+import { ringFamilies } from '../engine/doorbell.js';
 import { receiveResources, receiveSweep, receiveWork } from '../engine/handlers.js';
 import type { HistoryRecord } from '../engine/history.js';
 import { MemoryStore } from '../engine/memory-store.js';
 import { type Message, TOPICS, workTopic } from '../engine/queue.js';
 import { batches } from '../engine/records/batch.js';
 import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
-import { kindOf } from '../engine/resource-state.js';
+import { kindOf, reopened, updateResources } from '../engine/resource-state.js';
 import type { Runtime } from '../engine/runtime.js';
 import { deferredChanges, isUnread, type PlannedChange } from './deferred.js';
 import { asDeployed, checkCredentials, type Installation } from './installation.js';
@@ -34,11 +35,14 @@ export interface Plan {
   resources: ResourceResult[];
 }
 
+/** Hears how many targets have been checked so far. The total is not known until every reference has resolved. */
+export type OnChecked = (targets: number) => void;
+
 const CLOUD_CHANGES = new Set(['granted', 'revoked', 'repaired', 'created', 'updated', 'deleted', 'observed']);
 
 /** Runs the real engine over a copy of the store and a cloud that only pretends to write. */
-export async function plan(installation: Installation, submission: Submission): Promise<Plan> {
-  const rehearsal = new Rehearsal(await asDeployed(installation));
+export async function plan(installation: Installation, submission: Submission, onChecked?: OnChecked): Promise<Plan> {
+  const rehearsal = new Rehearsal(await asDeployed(installation), onChecked);
   const { runtime } = rehearsal;
   const prepared = await prepare(runtime, submission);
   const { isNewSet } = prepared;
@@ -47,7 +51,8 @@ export async function plan(installation: Installation, submission: Submission): 
   }
   if (submission.type === 'update') await checkCredentials(runtime, submission.manifests);
   await rehearsal.run(TOPICS.resources, prepared.messages);
-  const members = await membersOf(runtime, prepared);
+  let members = await membersOf(runtime, prepared);
+  if (await rehearsal.recheckDeletions(members)) members = await membersOf(runtime, prepared);
   const problems = (await batches.get(runtime.store, prepared.batch))?.value.finished?.problems ?? [];
   return {
     ...rehearsal.summarise(members, await resultsOf(runtime, submission, prepared, members), problems),
@@ -56,8 +61,8 @@ export async function plan(installation: Installation, submission: Submission): 
 }
 
 /** `sync --dry-run`. */
-export async function planSync(installation: Installation): Promise<Plan> {
-  const rehearsal = new Rehearsal(await asDeployed(installation));
+export async function planSync(installation: Installation, onChecked?: OnChecked): Promise<Plan> {
+  const rehearsal = new Rehearsal(await asDeployed(installation), onChecked);
   await rehearsal.run(TOPICS.sweep, [{ data: '{"all": true}' }]);
   const all = await resources.all(rehearsal.runtime.store, { tags: [RESOURCE_TAGS.present] });
   return {
@@ -75,8 +80,10 @@ class Rehearsal {
   readonly #queued: { topic: string; message: Message }[] = [];
   readonly #records: HistoryRecord[] = [];
   readonly #errors: string[] = [];
+  #deliveries = 0;
 
-  constructor(real: Runtime) {
+  constructor(real: Runtime, onChecked: OnChecked | undefined) {
+    const checked = new Set<unknown>();
     const now = real.clock.now();
     const clouds = new Map<string, ReturnType<Runtime['cloud']>>();
     const publish = async (topic: string, messages: readonly Message[]): Promise<void> => {
@@ -92,7 +99,8 @@ class Rehearsal {
       clock: { now: () => now, sleep: async () => {}, timeout: (milliseconds) => real.clock.timeout(milliseconds) },
       cloud: (family) => once(clouds, family, async () => shadowCloud(await real.cloud(family))),
       settings: { ...real.settings, sweepBudget: Infinity },
-      log: (severity, message) => {
+      log: (severity, message, fields) => {
+        if (fields?.event === 'pass') onChecked?.(checked.add(fields.target).size);
         if (severity === 'ERROR') this.#errors.push(message);
       },
     };
@@ -101,11 +109,31 @@ class Rehearsal {
   async run(topic: string, messages: readonly Message[]): Promise<void> {
     const { runtime } = this;
     await runtime.queue.publish(topic, messages);
-    for (let id = 0; !runtime.stopping?.aborted; id++) {
+    await this.#drain();
+    if (runtime.stopping?.aborted) this.#errors.push('The plan was stopped before it was complete');
+  }
+
+  /** A deletion that found its users still changing looks again after a pause, which here never ends by itself. */
+  async recheckDeletions(members: readonly Resource[]): Promise<boolean> {
+    const keys = members
+      .filter((member) => member.deleted && resultOf(member, 'deleted').state === 'waiting')
+      .map(({ key }) => key);
+    const woken = await updateResources(this.runtime, keys, (stored) => reopened(stored, 'recheck'));
+    await ringFamilies(
+      this.runtime,
+      woken.map(({ family }) => family),
+    );
+    await this.#drain();
+    return woken.length > 0;
+  }
+
+  async #drain(): Promise<void> {
+    const { runtime } = this;
+    while (!runtime.stopping?.aborted) {
       const next = this.#queued.shift();
       if (!next) return;
       const delivery = {
-        id: String(id),
+        id: String(this.#deliveries++),
         data: next.message.data,
         attributes: {},
         publishTime: runtime.clock.now() + 1,
@@ -114,7 +142,6 @@ class Rehearsal {
       if (family) await receiveWork(runtime, family, delivery);
       else await (next.topic === TOPICS.sweep ? receiveSweep : receiveResources)(runtime, delivery);
     }
-    this.#errors.push('The plan was stopped before it was complete');
   }
 
   summarise(members: readonly Resource[], results: ResourceResult[], refusals: string[]): Omit<Plan, 'isNewSet'> {

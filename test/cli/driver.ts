@@ -52,9 +52,9 @@ export async function setUp() {
   };
 
   /** `input` is standard input: text, or manifests. */
-  async function holdfast(line: string | string[], input: string | object = '') {
+  async function holdfast(line: string | string[], input: string | object = '', { isTTY = false } = {}) {
     const printed = { stdout: '', stderr: '' };
-    const stream = (name: keyof typeof printed) => ({ write: (text: string) => (printed[name] += text) });
+    const stream = (name: keyof typeof printed) => ({ isTTY, write: (text: string) => (printed[name] += text) });
     const status = await run(typeof line === 'string' ? line.split(' ') : line, {
       variables,
       stdin: Readable.from([Buffer.from(typeof input === 'string' ? input : asYaml(input))]),

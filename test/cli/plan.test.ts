@@ -39,6 +39,46 @@ describe('plan', () => {
     expect([status, stdout]).toEqual([1, expect.not.stringContaining('No changes')]);
   });
 
+  it('says that it did not check what is paused', async () => {
+    const { ok } = await setUp();
+    const shown = await ok('plan -f -', member('ana', {}, { annotations: { 'holdfast/mode': 'paused' } }));
+    expect(shown).toContain('Not checked: 1 paused resource.');
+    expect(shown.match(/Paused/g)).toHaveLength(1);
+  });
+
+  it('shows what an edited firewall rule would match', async () => {
+    const { ok, sandbox } = await setUp();
+    sandbox.firewall.addPolicy({ parent: 'organizations/1000', shortName: 'baseline', id: '300' });
+    const rule = (range: string) => ({
+      apiVersion: 'compute.cnrm.cloud.google.com/v1beta1',
+      kind: 'ComputeFirewallPolicyRule',
+      metadata: { name: 'ssh' },
+      spec: {
+        ...{ firewallPolicyRef: { external: 'locations/global/firewallPolicies/300' }, priority: 1 },
+        ...{ direction: 'INGRESS', action: 'allow' },
+        match: { srcIPRanges: [range], layer4Configs: [{ ipProtocol: 'tcp', ports: ['22'] }] },
+      },
+    });
+    await ok('apply -f -', rule('10.0.0.0/8'));
+    expect(await ok('plan -f -', rule('0.0.0.0/0'))).toContain('    tcp:22; srcIpRanges 0.0.0.0/0\n');
+  });
+
+  it('foresees that a pruned account which is still used will be stuck', async () => {
+    const { ok, json } = await setUp();
+    const account = { ...member('robot-one'), kind: 'IAMServiceAccount', spec: {} };
+    const grant = member('ana', { member: undefined, memberFrom: { serviceAccountRef: { name: 'robot-one' } } });
+    await ok('apply -f - --set s', [account, grant]);
+    const states = async (command: string) =>
+      (await json(`${command} -f - --set s --prune`, grant)).resources.map(({ state }) => state);
+    expect([await states('plan'), await states('apply')]).toEqual(Array(2).fill(['stuck', 'stuck']));
+  });
+
+  it('counts the targets on a terminal as it reads them', async () => {
+    const { holdfast } = await setUp();
+    const { stderr } = await holdfast('plan -f -', member('ana'), { isTTY: true });
+    expect(stderr).toContain('Reading the cloud: 1 target checked');
+  });
+
   it('keeps each of the three blocks of a pull request comment to its share of the size limit', async () => {
     const { ok } = await setUp();
     const comment = await ok('plan -f - -o markdown', members(300));

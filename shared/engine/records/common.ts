@@ -20,6 +20,7 @@ export const grant: z.ZodType<Grant> = z.object({
   member: optionalText,
   principal: optionalText,
   condition: z.object({ title: z.string(), expression: z.string(), description: optionalText }).optional(),
+  summary: optionalText,
   detail: json.optional(),
   remnantOf: optionalText,
 });

@@ -40,6 +40,7 @@ const record = z.object({
       role: z.string(),
       member: field.optionalText,
       condition: z.object({ title: z.string(), expression: z.string(), description: field.optionalText }).optional(),
+      summary: field.optionalText,
     })
     .optional(),
   /** The grant was there before anything declared it. */

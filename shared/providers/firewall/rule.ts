@@ -51,7 +51,19 @@ export function ruleKey(priority: number): string {
 
 export function ruleGrant(detail: RuleDetail): Grant {
   const { priority, action, direction } = detail.rule;
-  return { key: ruleKey(priority), role: `${ruleKey(priority)} (${action} ${direction.toLowerCase()})`, detail };
+  const role = `${ruleKey(priority)} (${action} ${direction.toLowerCase()})`;
+  return { key: ruleKey(priority), role, summary: summarise(detail.rule), detail };
+}
+
+/** Such as `tcp:22; srcIpRanges 0.0.0.0/0; enableLogging`. */
+function summarise({ match: { layer4Configs, ...ends }, ...rule }: Rule): string {
+  const { targetResources, targetServiceAccounts, disabled, enableLogging } = rule;
+  const lists = Object.entries({ ...ends, targetResources, targetServiceAccounts });
+  return [
+    layer4Configs.map(({ ipProtocol, ports }) => ipProtocol + (ports.length > 0 ? `:${ports}` : '')).join(' '),
+    ...lists.filter(([, values]) => values.length > 0).map(([name, values]) => `${name} ${values.join(' ')}`),
+    ...Object.entries({ disabled, enableLogging }).flatMap(([name, isOn]) => (isOn ? name : [])),
+  ].join('; ');
 }
 
 export function ruleDetail(grant: Grant): RuleDetail {
