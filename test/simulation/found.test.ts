@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { ANA, MINUTE, project, storeOnly, timeOutNextWrite, VIEWER } from '../engine/estate.js';
 import { association, FOLDER, folder, policy, rule, seed } from '../firewall/manifests.js';
-import { emailOf, partialPolicy, serviceAccount } from '../google-iam/manifests.js';
+import { emailOf, manifest, partialPolicy, serviceAccount } from '../google-iam/manifests.js';
 import { createHarness } from '../support/harness.js';
 
 // The faults that the simulation has exposed, each as the few steps that it takes.
@@ -77,23 +77,39 @@ describe('what the first part of a batch withdraws stays until the batch is comp
     ['delete', granting('second')],
   ] as const;
 
-  test.each(withdrawals)('by %s, though its other owner leaves meanwhile', async (type, manifest) => {
+  test.each(withdrawals)('by %s, though its other owner leaves meanwhile', async (type, withdrawal) => {
     const h = project();
     await h.apply([granting('first'), granting('second')]);
-    await h.send(type, manifest, firstPart);
+    await h.send(type, withdrawal, firstPart);
     await h.delete(granting('first'));
     expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
     await h.apply(partialPolicy('third', {}), { batch: { id: 'move', part: 2, of: 2 } });
     expect(h.ours()).toEqual([]);
   });
 
-  test.each(withdrawals)('by %s, though it had only just been moved there', async (type, manifest) => {
+  test.each(withdrawals)('by %s, though it had only just been moved there', async (type, withdrawal) => {
     const h = project();
     await h.apply(granting('first'));
     h.publish('update', [partialPolicy('first', {}), granting('second')]);
     await storeOnly(h);
-    await h.send(type, manifest, firstPart);
+    await h.send(type, withdrawal, firstPart);
     expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
+  });
+
+  test('though the manifest that it had been moved to is still looking a member up', async () => {
+    const h = project();
+    const sink = 'projects/acme-prod/sinks/audit';
+    h.sandbox.google.addResource(sink);
+    const writer = h.sandbox.google.identityOf(sink);
+    await h.apply([partialPolicy('first', { [VIEWER]: [writer] }), manifest('logging', 'LoggingLogSink', 'audit')]);
+    const bySink = partialPolicy('second', { [VIEWER]: [{ logSinkRef: { name: 'audit' } }] });
+    h.publish('update', [partialPolicy('first', {}), bySink]);
+    await storeOnly(h);
+    h.sandbox.intercept = (call, proceed) => (call.operation === 'getSink' ? call.fail('throttled') : proceed());
+    await h.send('update', partialPolicy('second', {}), firstPart);
+    expect(h.ours()).toEqual([`${VIEWER} ${writer}`]);
+    await h.apply(partialPolicy('third', {}), { batch: { id: 'move', part: 2, of: 2 } });
+    expect(h.ours()).toEqual([]);
   });
 
   test('a folder too, though its manifest had only just been renamed', async () => {

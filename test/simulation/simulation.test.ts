@@ -5,7 +5,7 @@ import { FAULTS } from './faults.js';
 import { SABOTAGES } from './sabotages.js';
 
 /** Each of these once found a fault. found.test.ts has the same faults step by step. */
-const ONCE_FAILED = [681, 1886, 2576, 3923];
+const ONCE_FAILED = [681, 1886, 2576, 3923, 9188];
 
 const failures = (reports) =>
   reports.filter(({ failure }) => failure).map(({ seed, failure }) => `${seed}: ${failure}`);

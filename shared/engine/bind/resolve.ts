@@ -42,10 +42,16 @@ export async function resolveResource(
 
   let next: Resource = { ...stored, mode, open: undefined, ending: undefined, skipped: undefined };
   if (stored.open === 'recheck') next.retry = undefined;
-  const skipped = stored.gated ? stored.skipped : undefined;
-  if (skipped && stored.deleted) next = await applyManifest(runtime, next, skipped, resolver);
-  if (stored.ending) next = await applyEnding(runtime, next, stored.ending, resolver);
-  if (skipped && !stored.deleted) next = await applyManifest(runtime, next, skipped, resolver);
+  const { ending, skipped } = stored;
+  if (ending && !stored.deleted) next = await applyEnding(runtime, next, ending, resolver);
+  if (skipped && stored.gated) {
+    next = await applyManifest(runtime, next, skipped, resolver);
+    const { problems, flights, retry } = next;
+    // It cannot be withdrawn until it is known what it declared, or the batch is complete.
+    if (problems.some(({ state }) => state === 'waiting'))
+      return { resource: { ...stored, open: undefined, problems, flights, retry }, touched: [] };
+  }
+  if (ending && stored.deleted) next = await applyEnding(runtime, next, ending, resolver);
   if (!stored.deleted) next = await applyManifest(runtime, next, stored.manifest, resolver);
 
   // A change is only announced to stored watches, so a new one is stored first and the reading done again.
