@@ -1,5 +1,5 @@
 import { AwsRefusal } from '../../infra/local/sandbox/aws/query.js';
-import { Refusal } from '../../infra/local/sandbox/firewall/refusal.js';
+import { Refusal } from '../../infra/local/sandbox/refusal.js';
 import type { Sandbox } from '../../infra/local/sandbox/sandbox.js';
 import { ELSEWHERE, type Facts } from './declared.js';
 import type { Dice } from './dice.js';
