@@ -92,7 +92,7 @@ export function withApplyFlags(command: Command): Command {
     'with "observe", folders, service accounts and other objects are only resolved',
   );
   withEventFlags(withFileFlags(command))
-    .option('--prune', 'also delete what the set held before and the files no longer do')
+    .option('--prune', "also delete the set's resources that are missing from the files")
     .addOption(objects.choices(['manage', 'observe']));
   return withConfirmations(command, ['mass-prune']);
 }

@@ -18,7 +18,7 @@ export interface HoldfastEvent extends Omit<EventOptions, 'batch' | 'time'> {
   /** `create` and `update` both mean "this is the desired state". */
   type: 'create' | 'update' | 'delete';
   resources: readonly EventResource[];
-  /** The newest event for a resource wins. By default that is the time of publishing. */
+  /** Orders this event against others for the same resource. By default it is the time of publishing. */
   time?: Date | undefined;
 }
 

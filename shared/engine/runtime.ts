@@ -47,7 +47,7 @@ export interface Guardrails {
 export const NO_GUARDRAILS: Guardrails = { digest: '', forbids: () => undefined };
 
 export interface EngineSettings {
-  /** Call deadlines and the safe margin derive from it. One invocation ends within two leases. */
+  /** It also sets how long a call may take, and a read may trail a write. One invocation ends within two leases. */
   leaseMs: number;
   historyMs: number;
   /** How long after a write a target gathers further edits, so that a burst of events becomes a few writes. */

@@ -204,7 +204,7 @@ describe('no work without a due time', () => {
     expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
   });
 
-  test('a resource that waits for another wakes as soon as that arrives', async () => {
+  test('the arrival of a referenced resource wakes the one that waited for it', async () => {
     const h = project();
     await h.apply(policyMember('job', VIEWER, { serviceAccountRef: { name: 'job-runner' } }));
     expect(await h.summary('job')).toMatchObject({ state: 'stuck', reason: 'DependencyNotFound' });
@@ -344,7 +344,7 @@ describe('of several owners', () => {
   test.each([
     [[ana, keeper], [`${VIEWER} ${ANA}`]],
     [[keeper, ana], []],
-  ])('the last to go decides whether the grant is abandoned', async (order, left) => {
+  ])('a shared grant follows the deletion policy of its last owner', async (order, left) => {
     const h = project();
     await h.apply(order);
     for (const each of order) await h.delete(each);

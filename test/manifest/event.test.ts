@@ -21,7 +21,7 @@ describe('decoding', () => {
     }
   });
 
-  it('takes plain manifests in YAML or JSON, with the type in an attribute', () => {
+  it('takes manifests without an envelope, and their type from an attribute', () => {
     expect(decode(`${stringify(pass('a'))}---\n${stringify(pass('b'))}`).resources).toEqual([pass('a'), pass('b')]);
     expect(decode([pass()])).toMatchObject({ type: 'update', resources: [pass()] });
     expect(decode({ apiVersion: 'v1', kind: 'List', items: [pass()] }, { type: 'delete' }).type).toBe('delete');

@@ -69,10 +69,11 @@ test('the table of rights names every service account', () => {
   expect(all(read('docs/security.md'), /`(holdfast-[\w-]+)`/g)).toEqual(expect.arrayContaining(accounts));
 });
 
-test("the guide's workflow plans what it applies, and applies with the commit's time", () => {
+test("the guide's workflow plans what it applies, and applies with a time that a rerun keeps", () => {
   const { jobs } = parse(all(read('docs/ci.md'), /```yaml\n(.*?)```/gs)[0] ?? '');
   const command = (job: string) =>
     jobs[job].steps.find((step: { run?: string }) => step.run?.startsWith(`holdfast ${job}`)).run;
   const [, scope] = /^holdfast plan (.*) -o markdown/.exec(command('plan')) ?? [];
-  expect(command('apply')).toBe(`holdfast apply ${scope} --time "$(git log -1 --format=%cI)"`);
+  expect(command('apply')).toBe(`holdfast apply ${scope} --time "$FIRST_STARTED"`);
+  expect(jobs.apply.steps.at(-2).run).toMatch(/attempts\/1" --jq \.created_at.*FIRST_STARTED=/s);
 });

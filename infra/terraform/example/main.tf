@@ -24,7 +24,7 @@ variable "operators" {
 }
 
 variable "observe_only" {
-  description = "Start by watching. Set it to false once `holdfast status` shows only changes that you want."
+  description = "Start by watching. Set it to false once `holdfast get` shows only changes that you want."
   type        = bool
   default     = true
 }

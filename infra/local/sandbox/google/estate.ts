@@ -110,7 +110,7 @@ export class Estate {
     });
   }
 
-  /** Every write moves the etag, even one that changes nothing. */
+  /** Storing the same bindings again still gives a new etag. */
   store(holder: Holder, policy: Policy): void {
     const now = this.world.now();
     const kept = [...holder.earlier, { policy: holder.policy, until: now }];
