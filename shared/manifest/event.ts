@@ -127,7 +127,7 @@ function parseMessage(data: string): SourceDocument[] {
   try {
     // Nearly every message is JSON, which the YAML parser reads far more slowly.
     const json = tryJson(data);
-    if (json === undefined) return [...parseDocuments(data)];
+    if (json === undefined) return [...parseDocuments(data, 'message')];
     spend(json, Number.POSITIVE_INFINITY);
     return [unplaced(json)];
   } catch (error) {

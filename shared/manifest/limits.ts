@@ -12,7 +12,7 @@ export const LIMITS = {
   /** As written, of any kind. Each item of a List counts alone. */
   documentBytes: { name: 'document size', max: MB },
   /** Parsing takes time and memory by the token, and dense text has more than one a byte. */
-  documentTokens: { name: 'YAML tokens per document', max: 120_000 },
+  documentTokens: { name: 'YAML tokens', max: 150_000 },
   documents: { name: 'documents per file', max: 50_000 },
   depth: { name: 'nesting depth', max: 64 },
   entries: { name: 'entries per list or mapping', max: 50_000 },

@@ -53,17 +53,14 @@ const TOO_MANY_ALIASES = pastLimit('aliasBytes', 'use fewer aliases');
 const OPTIONS = { schema: 'core', merge: false, resolveKnownTags: false, uniqueKeys: false } as const;
 
 /** Yields the documents of YAML or JSON text one at a time, without the empty ones. Throws SyntaxFault. */
-export function* parseDocuments(source: string): Generator<SourceDocument> {
+export function* parseDocuments(source: string, from: 'file' | 'message' = 'file'): Generator<SourceDocument> {
   // YAML counts a lone CR as a line break. The library does not, and would let a comment swallow the whole file.
   const text = source.replace(/\r(?!\n)/g, '\n');
+  checkDocumentCount(text);
   const lines = new LineCounter();
   const lineAt = (offset: number): number => lines.linePos(offset).line;
   const budget = { bytes: text.length + LIMITS.aliasBytes.max };
-  let documents = 0;
-  for (const document of new Composer(OPTIONS).compose(boundedTokens(text, lines), true, text.length)) {
-    if (++documents > LIMITS.documents.max) {
-      throw new SyntaxFault(pastLimit('documents', 'split it into several files'), lineAt(document.range[0]));
-    }
+  for (const document of new Composer(OPTIONS).compose(boundedTokens(text, lines, from), true, text.length)) {
     const problem = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
     if (problem) {
       const fix = SYNTAX_FIXES[problem.code] ?? `something unexpected is here; ${CHECK_LAYOUT}`;
@@ -73,6 +70,14 @@ export function* parseDocuments(source: string): Generator<SourceDocument> {
     const value = toValue(document, budget, lineAt);
     budget.bytes = spend(value, budget.bytes, lineOf([]));
     if (value !== null) yield { value, lineOf };
+  }
+}
+
+/** Counts the markers between documents, so that too many are refused before any is parsed. */
+function checkDocumentCount(text: string): void {
+  const marker = /^(?:\.\.\.\r?\n---|---|\.\.\.)\s/gm;
+  for (let count = 1; marker.test(text); count++) {
+    if (count > LIMITS.documents.max) throw new SyntaxFault(pastLimit('documents', 'split it'), undefined);
   }
 }
 
@@ -90,7 +95,7 @@ export function spend(value: unknown, bytes: number, line?: number, depth = 0): 
 }
 
 /** Checks the limits between one lexeme and the next, so that input past them costs no more than input at them. */
-function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> {
+function* boundedTokens(text: string, lines: LineCounter, from: 'file' | 'message'): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   const refuse = (message: string, offset = parser.offset): SyntaxFault =>
     new SyntaxFault(message, lines.linePos(offset).line);
@@ -109,7 +114,9 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
       throw refuse(pastLimit('entries', 'split it'), top.offset);
     }
     const current = manifestToken(stack);
-    if (current !== manifest) [manifest, tokens] = [current, 0];
+    // A function has little memory, so a message counts as a whole.
+    if (current !== manifest && from === 'file') tokens = 0;
+    manifest = current;
     const start = manifest?.offset ?? parser.offset;
     if (parser.offset - start > LIMITS.documentBytes.max) throw refuse(TOO_LARGE, start);
     if (++tokens > LIMITS.documentTokens.max) throw refuse(pastLimit('documentTokens', 'split it'), start);

@@ -131,3 +131,8 @@ describe('encoding', () => {
     expect(() => encodeBatch('update', [], { batchId: 'b', prune: true })).toThrow(/needs the "set"/);
   });
 });
+
+it('counts the tokens of a YAML message as a whole', () => {
+  const data = `# not JSON\n[${'[[[[[[[[[[]]]]]]]]]],'.repeat(10_000)}]`;
+  expect(() => decode(data)).toThrow(/past the limit on YAML tokens/);
+});
