@@ -1,5 +1,5 @@
 import { createReadStream, readdirSync, realpathSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Registry } from '../engine/registry.js';
 import { Collection, type Declared, itemsOf, type Problem } from './collection.js';
 import { checkDocument, type DocumentOptions } from './document.js';
@@ -21,6 +21,8 @@ export interface Loaded {
 }
 
 const MANIFEST_FILE = /\.(ya?ml|json)$/i;
+/** What Holdfast, Git, macOS and Emacs leave among manifests. */
+const TOOL_FILE = /^\.(holdfast$|git$|github$|[_#])/;
 const STDIN = '-';
 
 /** Reads and validates every manifest in the given files and folders. Bad input gives problems, never an exception. */
@@ -29,6 +31,7 @@ export async function loadManifests(paths: readonly string[], options: LoadOptio
   const seen = new Set<string>();
 
   async function visit(path: string, named: boolean): Promise<void> {
+    if (!named && TOOL_FILE.test(basename(path))) return;
     const file = path === STDIN ? '<stdin>' : path;
     try {
       const isFolder = path !== STDIN && statSync(path, { throwIfNoEntry: false })?.isDirectory();

@@ -70,6 +70,15 @@ describe('messy files', () => {
     expect(await load('', {}, [folder])).toEqual(only(pass('a'), pass('b'), pass('c')));
   });
 
+  it("passes over the store's folder and other tools' files, but not other hidden ones", async () => {
+    const litter = ['.holdfast/secrets/s.json', '.github/workflows/ci.yml', '._a.yaml', '.#a.yaml'];
+    const folder = scratch({
+      ...Object.fromEntries(litter.map((name) => [name, '{"a": 1}'])),
+      '.team/a.json': JSON.stringify(pass('a')),
+    });
+    expect(await load('', {}, [folder])).toEqual(only(pass('a')));
+  });
+
   it('reports each file that it cannot read', async () => {
     const folder = scratch({ 'a.yaml': Buffer.from(`\ufeff${clean}`, 'utf16le') });
     symlinkSync(join(folder, 'gone'), join(folder, 'b.yaml'));
