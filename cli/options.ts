@@ -17,6 +17,11 @@ export function namespace(description: string): Option {
   });
 }
 
+/** A kubectl flag that asks for what Holdfast does anyway. */
+export function habit(flags: string): Option {
+  return new Option(flags).hideHelp();
+}
+
 export interface FileFlags {
   filename?: string[];
   namespace?: string;
@@ -28,6 +33,7 @@ export function withFileFlags(command: Command, required = true): Command {
   return command
     .addOption(files.makeOptionMandatory(required))
     .addOption(namespace('the namespace of manifests that name none'))
+    .addOption(habit('-R, --recursive'))
     .option('--strict', 'refuse documents of other kinds instead of skipping them');
 }
 

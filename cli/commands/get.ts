@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { UserError } from '../../shared/errors.js';
 import type { ResourceView } from '../../shared/operations/get.js';
 import type { Context } from '../context.js';
-import { examples, namespace, output } from '../options.js';
+import { examples, habit, namespace, output } from '../options.js';
 import { describeDuration, table } from '../output/text.js';
 import { readStore } from '../session.js';
 
@@ -20,6 +20,7 @@ export function registerGet(program: Command, context: Context): void {
     .argument('[kind]', "a kind's name, plural or short name")
     .argument('[name]')
     .addOption(namespace('only this namespace (default: all)'))
+    .addOption(habit('-A, --all-namespaces'))
     .addOption(output('yaml'))
     .action((kind, name, flags) => list(context, kind, name, flags));
   examples(

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { BackendFailure, UserError } from '../errors.js';
+import { tryJson } from '../json.js';
 import { decodeEvent } from '../manifest/event.js';
 import { takeHint } from './audit.js';
 import { doorbell } from './doorbell.js';
@@ -22,7 +23,7 @@ export async function receiveResources(runtime: Runtime, delivery: Delivery): Pr
 }
 
 export async function receiveAudit(runtime: Runtime, delivery: Delivery): Promise<void> {
-  const entry = parseJson(delivery.data);
+  const entry = tryJson(delivery.data);
   const reason = entry === undefined ? 'it is not JSON, or it is cut short' : await takeHint(runtime, entry);
   if (reason) runtime.log('INFO', `Ignored an audit entry: ${reason}`, { event: 'ignored', reason });
 }
@@ -30,20 +31,12 @@ export async function receiveAudit(runtime: Runtime, delivery: Delivery): Promis
 const sweepRequest = z.object({ all: z.literal(true) });
 
 export async function receiveSweep(runtime: Runtime, delivery: Delivery): Promise<void> {
-  if (sweepRequest.safeParse(parseJson(delivery.data)).success) await makeDue(runtime);
+  if (sweepRequest.safeParse(tryJson(delivery.data)).success) await makeDue(runtime);
   await sweep(runtime);
 }
 
 export async function receiveWork(runtime: Runtime, family: string, delivery: Delivery): Promise<void> {
-  const { data } = doorbell.safeParse(parseJson(delivery.data));
+  const { data } = doorbell.safeParse(tryJson(delivery.data));
   if (data) await work(runtime, family, data);
   else runtime.log('WARNING', 'Ignored a work message that Holdfast did not send', { event: 'ignored', family });
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -76,7 +76,7 @@ function visibleState(resource: Resource | undefined): string {
 }
 
 /** Brings up to date all that follows from a change: the status, the duty to tell watchers, and the due time. */
-export function completeResource(runtime: Runtime, before: Resource | undefined, changed: Resource): Resource {
+function completeResource(runtime: Runtime, before: Resource | undefined, changed: Resource): Resource {
   const now = runtime.clock.now();
   const after = { ...withStatus(changed, now) };
   const kind = kindOf(runtime, after);

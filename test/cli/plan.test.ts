@@ -60,7 +60,9 @@ describe('plan', () => {
       },
     });
     await ok('apply -f -', rule('10.0.0.0/8'));
-    expect(await ok('plan -f -', rule('0.0.0.0/0'))).toContain('    tcp:22; srcIpRanges 0.0.0.0/0\n');
+    const shown = await ok('plan -f -', rule('0.0.0.0/0'));
+    expect(shown).toContain('~ rule 1 (allow ingress) (It was: tcp:22; srcIpRanges 10.0.0.0/8)');
+    expect(shown).toContain('    tcp:22; srcIpRanges 0.0.0.0/0\n');
   });
 
   it('foresees that a pruned account which is still used will be stuck', async () => {

@@ -159,11 +159,11 @@ function motiveOf({ hints }: Situation, current: Case, ruling: Mention): Motive 
 }
 
 function addition(situation: Situation, current: Case, ruling: Mention): Change {
-  const { key, mentions, remnants } = current;
+  const { key, mentions, remnants, present } = current;
   const { wanted, claimant } = ruling;
   return {
     ...{ key, add: wanted.grant, remove: remnants, revokes: [], batches: [] },
-    motive: motiveOf(situation, current, ruling),
+    motive: { ...motiveOf(situation, current, ruling), replaces: present && (present.summary ?? present.role) },
     address: claimant.claim.target.address,
     claims: claimsDigest(mentions),
     uses: [...(wanted.uses ?? []), ...claimant.claim.uses],

@@ -7,8 +7,9 @@ import { fightMemoryMs } from './fights.js';
 
 type Note = Omit<Happening, 'target'>;
 
-export function additionRecord(grant: Grant, { cause, actor, resources }: Motive, message?: string): Note {
-  return { action: cause === 'drift' ? 'repaired' : 'granted', grant, cause, actor, resources, message };
+export function additionRecord(grant: Grant, { cause, actor, resources, replaces }: Motive, message?: string): Note {
+  const action = cause === 'drift' ? 'repaired' : replaces ? 'updated' : 'granted';
+  return { action, grant, cause, actor, resources, message: message ?? (replaces && `It was: ${replaces}`) };
 }
 
 export function revocationRecord(
@@ -72,13 +73,14 @@ export class Books {
   }
 
   refuse(change: Change, error: CloudError, { now, awaited }: { now: number; awaited: boolean }): void {
-    const { key, add, revokes, claims, motive } = change;
+    const { key, add, revokes, claims } = change;
+    const { cause, actor, resources } = change.motive;
     const grant = add ?? revokes[0]?.grant;
     const before = this.refusals.get(key);
     const attempts = before?.claims === claims && !!before.awaited === awaited ? before.attempts : 0;
     const message = `${add ? 'Granting' : 'Revoking'} ${grant ? describeGrant(grant) : key}: ${error.message}`;
     if (!awaited && (before?.message !== message || before.awaited))
-      this.note({ action: 'refused', grant, ...motive, message });
+      this.note({ action: 'refused', grant, cause, actor, resources, message });
     this.refusals.set(key, {
       ...{ key, adds: !!add, message, claims, attempts: attempts + 1, awaited: awaited || undefined },
       lacks: error.failure === 'quota' ? 'room' : error.failure === 'denied' ? 'permission' : undefined,

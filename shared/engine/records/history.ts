@@ -26,7 +26,6 @@ export const ACTIONS = [
 export type Action = (typeof ACTIONS)[number];
 
 export const CAUSES = ['apply', 'delete', 'drift', 'expiry', 'block', 'operator'] as const;
-export type Cause = (typeof CAUSES)[number];
 
 const record = z.object({
   id: z.string(),

@@ -4,7 +4,13 @@ import { CAUSES } from './history.js';
 import { Table } from './table.js';
 
 /** Why a write is made, as the history will give it. */
-const motive = z.object({ cause: z.enum(CAUSES), actor: field.optionalText, resources: field.strings });
+const motive = z.object({
+  cause: z.enum(CAUSES),
+  actor: field.optionalText,
+  resources: field.strings,
+  /** The content that the write replaces under the same key, in words. */
+  replaces: field.optionalText,
+});
 export type Motive = z.infer<typeof motive>;
 
 /** A grant that Holdfast answers for. */

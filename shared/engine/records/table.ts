@@ -24,10 +24,6 @@ const COMPRESSED = 'deflate:';
 const PAGE_SIZE = 500;
 const CONFLICT_ATTEMPTS = 25;
 
-export class NewerFormat extends BackendFailure {
-  override name = 'NewerFormat';
-}
-
 export interface Row<Value> {
   value: Value;
   version: string;
@@ -116,7 +112,7 @@ export class Table<Value extends { key: string }> {
 
   #decode({ id, format, body, version }: StoredDocument): Row<Value> {
     if (format > FORMAT) {
-      throw new NewerFormat(
+      throw new BackendFailure(
         `The store's ${this.collection}/${id} has format ${format}, and this release reads up to ${FORMAT}. It was left as it is: upgrade Holdfast.`,
       );
     }
