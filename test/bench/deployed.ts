@@ -51,7 +51,8 @@ export async function startDeployed({ folder }: Bench, grants: Grant[]) {
         topic,
         bodies.map((body) => ({ data: JSON.stringify(body) })),
       );
-      const isQuiet = () => fleet.isIdle() && lastAnswerAt() > began && performance.now() - lastAnswerAt() > QUIET_MS;
+      const isQuiet = () =>
+        fleet.backlog() === 0 && lastAnswerAt() > began && performance.now() - lastAnswerAt() > QUIET_MS;
       await until(() => isQuiet() && cloud.holds(expected), TIMEOUT_MS, 250);
     });
     const used = await usage();
@@ -72,7 +73,6 @@ export async function startDeployed({ folder }: Bench, grants: Grant[]) {
     ready: async () =>
       (await get(session, { withLive: false })).filter(({ status }) => status.holdfast.state === 'ready'),
     async stop() {
-      console.error(`  ${fleet.describeTraffic()}`);
       for (const { message } of fleet.errors()) console.error(`  logged: ${message}`);
       await fleet.stop();
       meter.close();

@@ -1,5 +1,5 @@
+import { SANDBOX_AWS_ACCOUNT } from '../../infra/local/sandbox/aws/identity.js';
 import type { Sandbox } from '../../infra/local/sandbox/sandbox.js';
-import { arn } from '../aws-iam/manifests.js';
 import { liveRule, ORG } from '../firewall/manifests.js';
 import { range } from '../support/script.js';
 
@@ -13,6 +13,8 @@ export const FIREWALLS = ['501', '502', '503'];
 const FOREIGN_FOLDER = 'folders/2999';
 /** Google puts its own rules from here up. */
 const FIRST_DEFAULT_PRIORITY = 2_147_483_548;
+
+export const arn = (path: string, account = SANDBOX_AWS_ACCOUNT) => `arn:aws:iam::${account}:${path}`;
 
 export const fact = {
   binding: (resource: string, role: string, member: string) => `${resource} binds ${role} to ${member}`,

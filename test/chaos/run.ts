@@ -11,12 +11,14 @@ import { startFleet } from '../support/fleet.js';
 import { until } from '../support/script.js';
 import { type Dice, dice } from './dice.js';
 import { fact, PROJECTS, seedEstate } from './estate.js';
-import { disturb } from './faults.js';
+import { faultsOn } from './faults.js';
 import { Judge } from './judge.js';
 import { drawWorkload, type Event } from './workload.js';
 
 const LEASE_SECONDS = 3;
 const EVENT_GAP_MS = 60;
+/** Unanswered messages at which the sender waits, so that a slow machine has the same run and not a longer queue. */
+const MAX_BACKLOG = 60;
 const MAX_LATENCY_MS = 100;
 const SWEEP_MS = 2000;
 /** Stands in for the routine check, which would take ten minutes to come. */
@@ -50,17 +52,17 @@ export async function runChaos(seed: number, eventCount: number, built: string, 
     setInterval(() => console.error(`  ${fleet.describeTraffic()}`), PROGRESS_MS),
   ];
 
-  let isSent = false;
-  const [faults] = await Promise.all([
-    disturb(fleet.services, dice(seed, 'faults'), LEASE_SECONDS * 1000, () => isSent),
-    send(events, judge, dice(seed, 'sender'), (event) => publish(TOPICS.resources, event)).then(() => {
-      isSent = true;
-    }),
-  ]);
+  const faults = faultsOn(fleet.services, dice(seed, 'faults'), LEASE_SECONDS * 1000);
+  await send(events, judge, dice(seed, 'sender'), faults.strike, async (event) => {
+    await until(() => fleet.backlog() < MAX_BACKLOG, SETTLE_MS);
+    await publish(TOPICS.resources, event);
+  });
+  await faults.recovered();
   const calmAt = Date.now();
   timers.push(setInterval(() => publish(TOPICS.sweep, { all: true }), CHECK_MS));
   const unsettled = async () => [...judge.differences(), ...(await unready(session, judge))];
-  const isAtRest = async () => judge.differences().length === 0 && (await unsettled()).length === 0 && fleet.isIdle();
+  const isAtRest = async () =>
+    judge.differences().length === 0 && (await unsettled()).length === 0 && fleet.backlog() === 0;
   const problems = (await until(isAtRest, SETTLE_MS, 500)) ? [] : ['it did not come to rest'];
   const settledMs = Date.now() - calmAt;
   if (problems.length === 0) problems.push(...(await checkOnceMore(session, sandbox)));
@@ -71,7 +73,7 @@ export async function runChaos(seed: number, eventCount: number, built: string, 
   await fleet.stop();
   await Promise.all([session.close(), server.close()]);
   const writes = sandbox.calls.filter(({ write }) => write).length;
-  return { problems, errors: fleet.errors(), events: events.length, ...faults, writes, settledMs };
+  return { problems, errors: fleet.errors(), events: events.length, ...faults.counts, writes, settledMs };
 }
 
 /** A write takes effect partway through its call, so that a process can die on either side of it. */
@@ -85,12 +87,19 @@ function watchCloud(sandbox: Sandbox, judge: Judge, latency: Dice) {
   };
 }
 
-/** Some events are sent again much later, and somebody else keeps granting on the same projects. */
-async function send(events: Event[], judge: Judge, sender: Dice, publish: (event: object) => Promise<void>) {
+/** Between events, faults strike, old events come again, and somebody else grants on the same projects. */
+async function send(
+  events: Event[],
+  judge: Judge,
+  sender: Dice,
+  strike: () => void,
+  publish: (event: object) => Promise<void>,
+) {
   const sent: object[] = [];
   for (const [index, event] of events.entries()) {
     sent.push({ ...event, time: new Date().toISOString() });
     await Promise.all([publish(sent[index]), setTimeout(EVENT_GAP_MS)]);
+    if (sender.chance(0.05)) strike();
     if (sender.chance(0.05)) await publish(sender.pick(sent));
     if (sender.chance(0.05)) {
       const grant = [sender.pick(PROJECTS), 'roles/viewer', `user:foreign-${index}@example.com`] as const;

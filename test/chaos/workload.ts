@@ -1,9 +1,9 @@
-import { arn, attachment, policy, role } from '../aws-iam/manifests.js';
+import { ANY_DOCUMENT } from '../../infra/local/sandbox/aws/account.js';
 import { association, rule } from '../firewall/manifests.js';
 import { emailOf, memberOf, partialPolicy, policyMember, serviceAccount } from '../google-iam/manifests.js';
 import { range } from '../support/script.js';
 import type { Dice } from './dice.js';
-import { FIREWALLS, FOLDERS, fact, PROJECTS, USERS } from './estate.js';
+import { arn, FIREWALLS, FOLDERS, fact, PROJECTS, USERS } from './estate.js';
 
 /** A manifest, and what it means for the cloud. */
 export interface Declaration {
@@ -24,6 +24,9 @@ const MEMBERS = range(6).map((n) => `user:person-${n}@example.com`);
 const ACCOUNTS = ['builder', 'deployer'];
 const OWN_POLICIES = ['reads', 'lists'];
 const AWS_POLICIES = ['ReadOnlyAccess', 'SecurityAudit', 'PowerUserAccess', 'AmazonS3ReadOnlyAccess'];
+const TRUST = JSON.stringify({
+  Statement: [{ Effect: 'Allow', Principal: { Service: 'ec2.amazonaws.com' }, Action: 'sts:AssumeRole' }],
+});
 const STEADY = { role: 'roles/monitoring.viewer', member: 'group:steady@example.com' };
 
 /** Declared by every version of a manifest that is edited all the time, so never to be absent once granted. */
@@ -61,12 +64,19 @@ const accountSlot = (name: string): Slot => ({
   },
 });
 
+const aws = (kind: string, name: string, forProvider: object) => ({
+  apiVersion: 'iam.aws.crossplane.io/v1beta1',
+  kind,
+  metadata: { name },
+  spec: { forProvider },
+});
+
 const attachmentSlot = (n: number): Slot => ({
   draw(dice) {
     const [userName, name] = [dice.pick(USERS), dice.pick([...AWS_POLICIES, ...OWN_POLICIES])];
     const isOwn = OWN_POLICIES.includes(name);
     const policyArn = arn(`policy/${name}`, isOwn ? undefined : 'aws');
-    const manifest = attachment(`attachment-${n}`, {
+    const manifest = aws('UserPolicyAttachment', `attachment-${n}`, {
       userName,
       ...(isOwn ? { policyArnRef: { name } } : { policyArn }),
     });
@@ -100,8 +110,11 @@ const SLOTS: Slot[] = [
   ...PROJECTS.flatMap(projectSlots),
   ...[...ACCOUNTS, 'passing-0', 'passing-1'].map(accountSlot),
   ...range(24).map(attachmentSlot),
-  ...OWN_POLICIES.map((name) => ({ draw: awsObject(policy(name)), lasting: true })),
-  ...range(2).map((n) => ({ draw: awsObject(role(`passing-${n}`)) })),
+  ...OWN_POLICIES.map((name) => ({
+    draw: awsObject(aws('Policy', name, { name, document: ANY_DOCUMENT })),
+    lasting: true,
+  })),
+  ...range(2).map((n) => ({ draw: awsObject(aws('Role', `passing-${n}`, { assumeRolePolicyDocument: TRUST })) })),
   ...FOLDERS.map(associationSlot),
   ...FIREWALLS.flatMap((id) => range(4).map((n) => ruleSlot(id, 100 + n))),
 ];

@@ -97,7 +97,7 @@ export async function startFleet(
   );
   return {
     services,
-    isIdle: () => services.every(({ traffic }) => traffic.unanswered === 0),
+    backlog: () => services.reduce((sum, { traffic }) => sum + traffic.unanswered, 0),
     describeTraffic: () =>
       `requests (and messages unanswered): ${services.map(({ name, traffic }) => `${name} ${traffic.requests} (${traffic.unanswered})`).join(', ')}`,
     errors: () => services.flatMap(({ logs }) => logs()).filter(({ severity }) => severity === 'ERROR'),
