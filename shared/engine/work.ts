@@ -64,7 +64,6 @@ class Worker {
     this.#mustBind = false;
     const result = await bindFamily(this.runtime, this.family, this.#shift.deadline);
     for (const { key } of result.touched) this.#due.set(key, this.runtime.clock.now());
-    this.#mustBind ||= !result.complete;
     await ringFamilies(this.runtime, result.opened);
     return result;
   }

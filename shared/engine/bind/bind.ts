@@ -28,7 +28,7 @@ interface Turns {
 export interface BindResult {
   /** The heads of the targets whose claims changed. */
   touched: Head[];
-  /** Other families that now have resources to resolve. */
+  /** The families that still have resources to resolve. */
   opened: (string | undefined)[];
   /** False if time ran out with resources still open. */
   complete: boolean;
@@ -62,7 +62,8 @@ async function bindOpen(runtime: Runtime, family: string, deadline: number): Pro
     for (const head of await bindRows(runtime, family, open, surroundings)) touched.set(head.key, head);
     if (rows.some(({ value }) => value.announce)) for (const other of await spreadChanges(runtime)) opened.add(other);
   } while (!complete && runtime.clock.now() < deadline);
-  opened.delete(family);
+  if (complete) opened.delete(family);
+  else opened.add(family);
   return { touched: [...touched.values()], opened: [...opened], complete };
 }
 
