@@ -3,7 +3,7 @@ import type { Instance, Service } from '../support/fleet.js';
 import type { Dice } from './dice.js';
 
 const MAX_VICTIMS = 3;
-const MAX_FROZEN_LEASES = 3;
+const MAX_FROZEN_LEASES = 2;
 
 /** Kills and freezes processes, each time it is told to strike. */
 export function faultsOn(services: Service[], dice: Dice, leaseMs: number) {

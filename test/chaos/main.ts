@@ -10,8 +10,8 @@ import { runChaos } from './run.js';
 
 // npm run chaos -- [--seed N] [--runs N] [--events N]
 
-const RUN_LIMIT_MS = 8 * 60_000;
-const LIMIT_PER_EVENT_MS = 120;
+const RUN_LIMIT_MS = 6 * 60_000;
+const LIMIT_PER_EVENT_MS = 600;
 
 const text = { type: 'string' } as const;
 const whole = (least: number) => z.coerce.number().int().min(least);

@@ -15,14 +15,15 @@ import { faultsOn } from './faults.js';
 import { Judge } from './judge.js';
 import { drawWorkload, type Event } from './workload.js';
 
-const LEASE_SECONDS = 3;
+const LEASE_SECONDS = 6;
 const EVENT_GAP_MS = 60;
 /** Unanswered messages at which the sender waits, so that a slow machine has the same run and not a longer queue. */
-const MAX_BACKLOG = 60;
+const MAX_BACKLOG = 120;
 const MAX_LATENCY_MS = 100;
-const SWEEP_MS = 2000;
+/** Once a lease, as in a deployment. */
+const SWEEP_MS = LEASE_SECONDS * 1000;
 /** Stands in for the routine check, which would take ten minutes to come. */
-const CHECK_MS = 20_000;
+const CHECK_MS = 30_000;
 const PROGRESS_MS = 15_000;
 const SETTLE_MS = 240_000;
 const PROCESSES = {
