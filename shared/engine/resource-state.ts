@@ -15,6 +15,10 @@ export function kindOf({ registry }: Pick<Runtime, 'registry'>, { key, manifest 
   return kind;
 }
 
+export function canBeWatched(kind: Kind): boolean {
+  return kind.class !== 'grant' || kind.referable === true;
+}
+
 /** How other resources see this one. */
 export function referenceTo(resource: Resource): Reference | undefined {
   if (resource.goneAt !== undefined) return undefined;
@@ -80,7 +84,7 @@ function completeResource(runtime: Runtime, before: Resource | undefined, change
   const now = runtime.clock.now();
   const after = { ...withStatus(changed, now) };
   const kind = kindOf(runtime, after);
-  if ((kind.class !== 'grant' || kind.referable) && visibleState(before) !== visibleState(after)) {
+  if (canBeWatched(kind) && visibleState(before) !== visibleState(after)) {
     after.announce = (after.announce ?? 0) + 1;
   }
   after.due = after.open || after.announce ? now + runtime.settings.leaseMs : after.retry?.at;

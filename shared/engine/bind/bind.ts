@@ -1,5 +1,5 @@
-import pLimit, { type LimitFunction } from 'p-limit';
-import { once, unique } from '../collections.js';
+import pLimit from 'p-limit';
+import { unique } from '../collections.js';
 import { type Target, targetKey } from '../grant.js';
 import { readControl } from '../records/control.js';
 import { apis, type Head, heads, revised } from '../records/head.js';
@@ -7,23 +7,18 @@ import { kindKey, RESOURCE_TAGS, type Resource, resources } from '../records/res
 import { intoCommits, type Row, retryOnConflict } from '../records/table.js';
 import { reopened, resourceWrite, updateResources } from '../resource-state.js';
 import type { Runtime } from '../runtime.js';
-import { type Store, StoreConflict, type Write } from '../store.js';
+import { StoreConflict, type Write } from '../store.js';
 import { laterMs, soonMs } from '../timing.js';
 import { type Bound, resolveResource } from './resolve.js';
 import { Surroundings } from './surroundings.js';
+import { Turns } from './turns.js';
 import { stillInUse } from './users.js';
 
 const PAGE_SIZE = 500;
 const CONCURRENT_RESOLUTIONS = 16;
 
-/** One binder at a time per process and family: a burst of doorbells then shares the work instead of racing for it. */
-const turns = new WeakMap<Store, Map<string, Turns>>();
-
-interface Turns {
-  limit: LimitFunction;
-  /** The binding that is queued, and has read nothing yet. */
-  next?: Promise<BindResult> | undefined;
-}
+const bindings = new Turns<BindResult>(({ complete }) => ({ touched: [], opened: [], complete }));
+const spreadings = new Turns<(string | undefined)[]>(() => []);
 
 export interface BindResult {
   /** The heads of the targets whose claims changed. */
@@ -35,17 +30,8 @@ export interface BindResult {
 }
 
 /** Resolves every open resource of a family into claims, including those that this opens in turn. */
-export async function bindFamily(runtime: Runtime, family: string, deadline: number): Promise<BindResult> {
-  const families = turns.get(runtime.store) ?? new Map<string, Turns>();
-  turns.set(runtime.store, families);
-  const own = once(families, family, (): Turns => ({ limit: pLimit(1) }));
-  // That one will see all that is stored by now, and whoever queued it takes on the work that it finds.
-  if (own.next) return { touched: [], opened: [], complete: (await own.next).complete };
-  own.next = own.limit(() => {
-    own.next = undefined;
-    return bindOpen(runtime, family, deadline);
-  });
-  return own.next;
+export function bindFamily(runtime: Runtime, family: string, deadline: number): Promise<BindResult> {
+  return bindings.take(runtime.store, family, () => bindOpen(runtime, family, deadline));
 }
 
 async function bindOpen(runtime: Runtime, family: string, deadline: number): Promise<BindResult> {
@@ -123,7 +109,11 @@ export async function reviseHeads(
  * Settles pointers, and opens whatever watches a resource that has changed. It needs no cloud, so the doors do it too.
  * Returns the families with work to do.
  */
-export async function spreadChanges(runtime: Runtime): Promise<(string | undefined)[]> {
+export function spreadChanges(runtime: Runtime): Promise<(string | undefined)[]> {
+  return spreadings.take(runtime.store, '', () => spreadAll(runtime));
+}
+
+async function spreadAll(runtime: Runtime): Promise<(string | undefined)[]> {
   const families = new Set<string | undefined>();
   for (;;) {
     const tags = [RESOURCE_TAGS.open(undefined), RESOURCE_TAGS.announce];

@@ -9,7 +9,7 @@ import type { Delivery } from '../queue.js';
 import { batches, type Prune, prunes } from '../records/batch.js';
 import type { Request, Stamp } from '../records/common.js';
 import { resources } from '../records/resource.js';
-import { updateResources } from '../resource-state.js';
+import { canBeWatched, updateResources } from '../resource-state.js';
 import type { Runtime } from '../runtime.js';
 import { DAY, MINUTE, rfc3339, TOMBSTONE_MS } from '../timing.js';
 import { type Arrival, admitDelete, admitSpec } from './admit.js';
@@ -40,13 +40,16 @@ export async function takeIn(runtime: Runtime, event: ResourceEvent, delivery: D
   await recordRejections(runtime, problems, event.actor);
 
   const families = [...arrivals.values()].map(({ family }) => family);
-  if (event.batch || event.prune || inParts) {
+  const isBatch = event.batch || event.prune || inParts;
+  if (isBatch) {
     const prune = event.type === 'update' && event.prune === true;
     const part = { part: place.part, digest: content, stamp, resources: arrivals.size, prune, problems };
     const batch = await recordPart(runtime, { key: request.batch, of: place.of, set: event.set, request }, part);
     if (batch.parts.length === batch.of) families.push(...(await finishBatch(runtime, batch)));
   }
-  await ringFamilies(runtime, [...families, ...(await spreadChanges(runtime))]);
+  if (isBatch || [...arrivals.values()].some(({ kind }) => canBeWatched(kind)))
+    families.push(...(await spreadChanges(runtime)));
+  await ringFamilies(runtime, families);
   runtime.log('INFO', `Took in ${arrivals.size} resources`, {
     ...{ event: 'intake', type: event.type, batch: request.batch, set: event.set },
     ...{ rejected: problems.length, warnings: event.warnings },
