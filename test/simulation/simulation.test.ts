@@ -29,12 +29,12 @@ test('a seed gives the same trace in any process, whatever ran before it', async
 });
 
 test.each(Object.entries(SABOTAGES))('the checker notices when Holdfast runs without %s', async (_name, sabotage) => {
-  const reports = await runSeeds(['1-200', '--bail'], sabotage);
-  expect(reports.at(-1)?.failure).toMatch(/^P[1-5]/);
+  const reports = await runSeeds([String(sabotage.seed), '1-500', '--bail'], sabotage);
+  expect(reports.at(-1)?.failure).toMatch(/^P\d/);
 });
 
 test('a sabotage that no longer fits the source is an error', async () => {
-  const outdated = { file: 'shared/engine/timing.ts', find: 'no such line', replace: '' };
+  const outdated = { file: 'shared/engine/timing.ts', find: 'no such line', replace: '', seed: 1 };
   await expect(runSeeds(['1'], outdated)).rejects.toThrow('no longer holds "no such line"');
 });
 
