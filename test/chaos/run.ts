@@ -67,7 +67,7 @@ export async function runChaos(seed: number, eventCount: number, built: string, 
   const problems = (await until(isAtRest, SETTLE_MS, 500)) ? [] : ['it did not come to rest'];
   const settledMs = Date.now() - calmAt;
   if (problems.length === 0) problems.push(...(await checkOnceMore(session, sandbox)));
-  problems.push(...(await unsettled()), ...judge.breaches);
+  problems.push(...(await unsettled()), ...judge.breaches, ...fleet.services.flatMap(({ crashes }) => crashes));
 
   endAudit();
   timers.forEach(clearInterval);

@@ -32,15 +32,27 @@ function push({ url }: Instance, { id, data, attributes, publishTime }: Message)
 async function startService(name: EntryPoint, count: number, start: () => Promise<Instance>, source: Subscription) {
   const started: Instance[] = [];
   const serving: Instance[] = [];
+  const crashes: string[] = [];
   /** `spans` has the start and the end of each request. */
   const traffic = { requests: 0, unanswered: 0, spans: [] as [number, number][] };
   const launch = async () => {
     const instance = await start();
     started.push(instance);
     serving.push(instance);
+    void instance.exited.then(([status, signal]) => {
+      if (!serving.includes(instance)) return;
+      crashes.push(`${name} ended by itself (${signal ?? status}), after: ${JSON.stringify(instance.logs.at(-1))}`);
+      return replace(instance);
+    });
+  };
+  /** Kills a process, and starts another in its place. */
+  const replace = async (instance: Instance) => {
+    serving.splice(serving.indexOf(instance), 1);
+    instance.signal('SIGKILL');
+    await launch();
   };
   // A frozen process does not notice that its parent has gone.
-  const killAll = () => started.map((instance) => instance.stop());
+  const killAll = () => started.map((instance) => instance.signal('SIGKILL'));
   process.once('exit', killAll);
   await Promise.all(range(count).map(launch));
 
@@ -63,15 +75,13 @@ async function startService(name: EntryPoint, count: number, start: () => Promis
     serving,
     traffic,
     logs: () => started.flatMap(({ logs }) => logs),
-    /** Kills a process, and starts another in its place. */
-    async replace(instance: Instance) {
-      serving.splice(serving.indexOf(instance), 1);
-      await instance.stop();
-      await launch();
-    },
+    crashes,
+    replace,
     async stop() {
       process.off('exit', killAll);
-      await Promise.all([source.close(), ...killAll()]);
+      serving.length = 0;
+      killAll();
+      await Promise.all([source.close(), ...started.map(({ exited }) => exited)]);
     },
   };
 }

@@ -26,6 +26,7 @@ export async function startFunction(folder: string, target: string, variables: R
   return {
     url: `http://127.0.0.1:${port}/`,
     logs,
+    exited: once(child, 'exit'),
     signal: (name: NodeJS.Signals) => child.kill(name),
     async usage() {
       child.send('usage');
