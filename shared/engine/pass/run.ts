@@ -68,7 +68,9 @@ export async function runPass(shift: Shift, key: string, round: number): Promise
     ? drive(pass, grantStrategy(pass as Pass<GrantDriver>), mayShare)
     : drive(pass, objectStrategy(pass as Pass<ObjectDriver>), mayShare)
   ).catch((error: unknown) => {
-    if (error instanceof LeaseLost) return { ...NOTHING, outcome: 'busy', again: true } as const;
+    // The winner carries on. Losers that kept trying would multiply under load, and slow it.
+    const again = round === 0 && pass.hasTime;
+    if (error instanceof LeaseLost) return { ...NOTHING, outcome: 'busy', again } as const;
     throw error;
   });
   return { ...result, cloudCalls: pass.cloudCalls, wrote: pass.wrote, throttled: pass.throttled };
@@ -159,14 +161,16 @@ async function rest(pass: Pass): Promise<Driven> {
   const answer = (current: Head): ReturnType<typeof afterPass> =>
     afterPass(pass, current, { wakeAt: ledger.wakeAt, liveChanged: false, intervalMs: current.intervalMs });
   let result = answer(pass.head.value);
-  if (!sameJson(result.head, pass.head.value)) {
+  const isNews = !sameJson(result.head, pass.head.value);
+  if (isNews) {
     // With the ledger, since a worker that has taken the lease meanwhile relies on the head staying due.
     await pass.commit(async (current) => {
       result = answer(current.value);
       return { ledger: 'put', others: [heads.put(result.head, current.version)] };
     });
   }
-  return { outcome: 'quiet', again: result.again, wakeAt: result.head.wakeAt, opened: [] };
+  // Only the worker that set a wake waits for it.
+  return { outcome: 'quiet', again: result.again, wakeAt: isNews ? result.head.wakeAt : undefined, opened: [] };
 }
 
 /** Just after a write, holds the lease for a moment so that a burst of edits shares the next one. */
