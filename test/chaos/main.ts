@@ -45,7 +45,8 @@ for (const seed of range(runs).map((run) => firstSeed + run)) {
   );
   for (const problem of problems) console.log(`  ${problem}`);
   // A frozen process misses its deadlines, so errors are expected, and fail nothing by themselves.
-  for (const [message, { length }] of groupBy(errors, ({ message }) => message)) {
+  const gist = (message: string) => message.replace(/over \S+/, 'over a target').replace(/ after \d.*/, '');
+  for (const [message, { length }] of groupBy(errors, ({ message }) => gist(message))) {
     console.log(`  logged ${length} times: ${message}`);
   }
   if (problems.length > 0) process.exitCode = 1;
