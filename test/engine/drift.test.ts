@@ -39,11 +39,12 @@ describe('an audit entry', () => {
     );
   });
 
-  async function drifted(options?) {
-    const h = project(options);
+  async function drifted(staleReadMs = 0) {
+    const h = project();
     await h.apply(ana);
     h.skip(MINUTE);
     h.feedAudit();
+    h.sandbox.google.conditions.staleReadMs = staleReadMs;
     h.sandbox.google.revoke(PROJECT, VIEWER, ANA, DANA);
     operations(h);
     return h;
@@ -68,9 +69,9 @@ describe('an audit entry', () => {
   });
 
   test('that the first read does not bear out is looked into again', async () => {
-    const h = await drifted();
-    h.sandbox.google.conditions.staleReadMs = 1000;
+    const h = await drifted(1000);
     await h.drain();
+    expect(operations(h)).toEqual(['getIamPolicy', 'getIamPolicy', 'setIamPolicy']);
     expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
     expect(await repairs(h)).toMatchObject([{ actor: expect.stringContaining('dana') }]);
   });

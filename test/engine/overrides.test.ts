@@ -339,6 +339,15 @@ describe('an exported status', () => {
     expect(h.ours()).toHaveLength(3);
   });
 
+  test('is dropped with a manifest that was only ever observed', async () => {
+    const h = estate();
+    await setMode(installation(h), 'observe', WAIT);
+    await h.apply(exported());
+    await h.delete(exported());
+    await setMode(installation(h), 'enforce', WAIT);
+    expect([h.writes(), await h.list()]).toEqual([[], []]);
+  });
+
   test('is still owed after a time of observing', async () => {
     const h = estate();
     await h.apply(exported({ 'holdfast/mode': 'observe' }));

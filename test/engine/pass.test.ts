@@ -79,8 +79,8 @@ describe('reads lag', () => {
   test('a read that does not show a new grant yet does not end its revocation', async () => {
     const h = project();
     h.skip(MINUTE);
-    await h.apply(ana);
     h.sandbox.google.conditions.staleReadMs = 10_000;
+    await h.apply(ana);
     await h.delete(ana);
     expect(h.ours()).toEqual([]);
     expect(await h.list()).toEqual([]);
@@ -121,8 +121,8 @@ describe('reads lag', () => {
     const rare = { annotations: { 'cnrm.cloud.google.com/reconcile-interval-in-seconds': '0' } };
     await h.apply([ana, policyMember('bo', VIEWER, BO, rare)]);
     h.skip(MINUTE);
-    await h.delete(ana);
     h.sandbox.google.conditions.staleReadMs = 10_000;
+    await h.delete(ana);
     await h.apply(policyMember('ana', VIEWER, ANA, rare));
     await h.advance(LEASE);
     expect(h.ours()).toContain(`${VIEWER} ${ANA}`);
@@ -276,6 +276,23 @@ describe('make before break', () => {
     await h.delete(policyMember('literal', VIEWER, ANA));
     expect(h.writes()).toEqual([]);
     expect((await h.summary('by-ref')).state).toBe('ready');
+  });
+
+  test('a grant stays while a new manifest has yet to learn that it names the same target', async () => {
+    const h = project();
+    h.sandbox.intercept = (call, proceed) => (call.operation === 'getProject' ? call.fail('denied') : proceed());
+    await h.apply(ana);
+    const until = h.clock.now() + 2 * MINUTE;
+    h.sandbox.intercept = (call, proceed) =>
+      call.operation === 'getProject' && h.clock.now() < until ? call.fail('unavailable') : proceed();
+    h.sandbox.calls.length = 0;
+    h.publish(
+      'create',
+      policyMember('by-number', VIEWER, ANA, { resourceRef: { kind: 'Project', external: h.number } }),
+    );
+    await h.delete(ana);
+    expect(h.writes()).toEqual([]);
+    expect((await h.list()).map(({ metadata }) => metadata.name)).toEqual(['by-number']);
   });
 
   test('a reference that is stuck holds no revocation back', async () => {

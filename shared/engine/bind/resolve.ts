@@ -43,6 +43,8 @@ export async function resolveResource(
   let next: Resource = { ...stored, mode, open: undefined, ending: undefined, skipped: undefined };
   if (stored.open === 'recheck') next.retry = undefined;
   const { ending, skipped } = stored;
+  // What another controller still owed was never taken over if nothing enforced.
+  if (ending && effective !== 'enforce') next.claims = next.claims.filter(({ leaving }) => !leaving?.inherited);
   if (ending && !stored.deleted) next = await applyEnding(runtime, next, ending, resolver);
   if (skipped && stored.gated) {
     next = await applyManifest(runtime, next, skipped, resolver);
@@ -93,13 +95,11 @@ async function applyEnding(
   // What an edit withdrew before the delete is still owed, and only what the last spec held is abandoned.
   const matters = leaving.abandon || resource.gated;
   const last = unresolved && matters ? await applyManifest(runtime, resource, unresolved, resolver) : resource;
-  const claims = last.claims
-    .filter((claim) => !claim.leaving?.inherited || resource.mode === 'enforce')
-    .map((claim): Claim => {
-      if (claim.leaving && !(claim.leaving.final && resource.deleted)) return claim;
-      const expired = claim.expiresAt !== undefined && claim.expiresAt <= leaving.time;
-      return { ...claim, id: '', leaving: { ...leaving, abandon: leaving.abandon && claim.own && !expired } };
-    });
+  const claims = last.claims.map((claim): Claim => {
+    if (claim.leaving && !(claim.leaving.final && resource.deleted)) return claim;
+    const expired = claim.expiresAt !== undefined && claim.expiresAt <= leaving.time;
+    return { ...claim, id: '', leaving: { ...leaving, abandon: leaving.abandon && claim.own && !expired } };
+  });
   const forgotten = { memo: undefined, pinned: undefined, outputs: undefined, retry: undefined };
   return { ...resource, ...forgotten, claims, problems: [], flights: [], notes: [] };
 }
