@@ -1,4 +1,3 @@
-import { setTimeout } from 'node:timers/promises';
 import { chunk } from '../../shared/engine/collections.js';
 import { TOPICS } from '../../shared/engine/queue.js';
 import { startDeployed } from './deployed.js';
@@ -15,7 +14,6 @@ const DAYS = 30;
 const MINUTES = DAYS * 24 * 60;
 const INSTANCE_GIB = 0.5;
 const BILLING_STEP_MS = 100;
-const INTERVAL = 'cnrm.cloud.google.com/reconcile-interval-in-seconds';
 
 /** List prices in US dollars in us-central1, and what a month has free. */
 const PRICES = {
@@ -32,15 +30,13 @@ type Minute = Figures & { spans: [number, number][][] };
 
 async function measureMinute(bench: Bench, estateGrants: number) {
   const grants = grantsOn(estateGrants / GRANTS_PER_TARGET / MINUTES_PER_CHECK, GRANTS_PER_TARGET);
-  // Only the targets that fall due in the minute exist, and a short interval has them due at every sweep.
-  const resources = chunk(grants, GRANTS_PER_TARGET)
-    .map(asPartialPolicy)
-    .map((manifest) => ({ ...manifest, metadata: { ...manifest.metadata, annotations: { [INTERVAL]: '1' } } }));
+  // Only the targets that fall due in that minute exist. A sweep reads no others.
+  const resources = chunk(grants, GRANTS_PER_TARGET).map(asPartialPolicy);
   const deployed = await startDeployed(bench, grants);
   await deployed.measure(grants, TOPICS.resources, [{ type: 'create', resources }]);
   const minutes: Minute[] = [];
   while (minutes.length <= bench.runs) {
-    await setTimeout(1000);
+    await deployed.bringChecksForward();
     minutes.push(await deployed.measure(grants, TOPICS.sweep, [{}]));
   }
   await deployed.stop();

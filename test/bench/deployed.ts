@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { type EmulatorHosts, startEmulators } from '../../infra/local/emulators.js';
 import { TOPICS } from '../../shared/engine/queue.js';
+import { heads } from '../../shared/engine/records/head.js';
 import { MAX_COMMIT_BYTES, MAX_DOCUMENT_BYTES } from '../../shared/engine/store.js';
 import { get } from '../../shared/operations/get.js';
 import { lazy } from '../../shared/platform/assemble.js';
@@ -17,6 +18,7 @@ import { whole } from './report.js';
 // The built functions on Google's emulators, with the default settings.
 
 const PROCESSES = { resourceEvents: 2, reconcileGoogleIam: 2, driftSweep: 1 };
+const SWEEP_MS = 60_000;
 const TIMEOUT_MS = 600_000;
 /** With no request for this long, no message is left in the emulator. */
 const QUIET_MS = 1500;
@@ -31,7 +33,7 @@ export async function startDeployed({ folder }: Bench, grants: Grant[]) {
   const variables = { ...hosts, ...cloud.variables, HOLDFAST_PROJECT: `bench-${randomUUID().slice(0, 8)}` };
   const metered = { ...variables, FIRESTORE_EMULATOR_HOST: meter.host };
   const fleet = await startFleet(join(folder, 'functions'), PROCESSES, metered);
-  const session = await openSession({ variables, readOnly: true });
+  const session = await openSession({ variables });
   const lastAnswerAt = () => Math.max(...fleet.services.map(({ traffic }) => traffic.spans.at(-1)?.[1] ?? 0));
   const usage = async () => {
     const all = await Promise.all(fleet.services.flatMap(({ serving }) => serving.map((one) => one.usage())));
@@ -46,6 +48,7 @@ export async function startDeployed({ folder }: Bench, grants: Grant[]) {
     const before = { ...meter.counts, ...(await usage()) };
     for (const { traffic } of fleet.services) traffic.spans = [];
     const began = performance.now();
+    const scheduler = setInterval(() => session.runtime.queue.publish(TOPICS.sweep, [{ data: '{}' }]), SWEEP_MS);
     const figures = await cloud.measure(expected, async () => {
       await session.runtime.queue.publish(
         topic,
@@ -55,6 +58,7 @@ export async function startDeployed({ folder }: Bench, grants: Grant[]) {
         fleet.backlog() === 0 && lastAnswerAt() > began && performance.now() - lastAnswerAt() > QUIET_MS;
       await until(() => isQuiet() && cloud.holds(expected), TIMEOUT_MS, 250);
     });
+    clearInterval(scheduler);
     const used = await usage();
     return {
       ...{
@@ -70,6 +74,12 @@ export async function startDeployed({ folder }: Bench, grants: Grant[]) {
   return {
     measure,
     counts: meter.counts,
+    /** As if each target's interval had just run out. */
+    async bringChecksForward() {
+      const { store } = session.runtime;
+      const rows = await heads.query(store, {});
+      await store.commit(rows.map(({ value, version }) => heads.put({ ...value, checkAt: Date.now() }, version)));
+    },
     ready: async () =>
       (await get(session, { withLive: false })).filter(({ status }) => status.holdfast.state === 'ready'),
     async stop() {
