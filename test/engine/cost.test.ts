@@ -1,0 +1,69 @@
+import { describe, expect, test } from 'vitest';
+import { heads } from '../../shared/engine/records/head.js';
+import { resources } from '../../shared/engine/records/resource.js';
+import { memberOf, PROJECT, policyMember } from '../google-iam/manifests.js';
+import { ANA, BO, EDITOR, project, VIEWER } from './estate.js';
+
+describe('cost follows targets', () => {
+  const many = (count) =>
+    Array.from({ length: count }, (_, n) => policyMember(`m-${n}`, VIEWER, `user:u${n}@example.com`));
+
+  test('200 manifests on a project cost three calls, and a quiet sync one read', async () => {
+    const h = project();
+    await h.apply(many(200));
+    expect(h.ours()).toHaveLength(200);
+    expect(h.sandbox.calls.splice(0).map(({ operation }) => operation)).toEqual([
+      'getProject',
+      'getIamPolicy',
+      'setIamPolicy',
+    ]);
+    await h.sync();
+    expect(h.sandbox.calls.map(({ operation }) => operation)).toEqual(['getIamPolicy']);
+  });
+
+  test('one bad member among 200 fails alone, and costs later passes nothing', async () => {
+    const h = project();
+    await h.apply([...many(199), policyMember('bad', VIEWER, memberOf('no-such-account'))]);
+    expect(h.ours()).toHaveLength(199);
+    expect((await h.list()).filter(({ status }) => status.holdfast.state !== 'ready')).toMatchObject([
+      { metadata: { name: 'bad' } },
+    ]);
+    h.sandbox.calls.length = 0;
+    await h.sync();
+    await h.apply(policyMember('more', EDITOR, ANA));
+    expect(h.sandbox.calls.map(({ operation }) => operation)).toEqual(['getIamPolicy', 'getIamPolicy', 'setIamPolicy']);
+  });
+
+  test('a refusal that names nobody is found by halving', async () => {
+    const h = project();
+    const body =
+      '{"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": "Request contains an invalid argument."}}';
+    const send = h.sandbox.handle.bind(h.sandbox);
+    h.sandbox.handle = async (request) =>
+      request.body.includes('u13@')
+        ? { status: 400, headers: { 'content-type': 'application/json' }, body }
+        : send(request);
+    await h.apply(many(64));
+    expect(h.ours()).toHaveLength(63);
+    expect((await h.summary('m-13')).state).toBe('stuck');
+  });
+
+  test('a full policy from 1,500 manifests keeps its head small, and a foreign change rewrites no status', async () => {
+    const h = project();
+    const condition = { title: 'long', expression: `resource.name.startsWith("${'x'.repeat(600)}")` };
+    const all = Array.from({ length: 1498 }, (_, n) =>
+      policyMember(`m-${n}`, 'roles/browser', `user:u${n}@example.com`, { condition }),
+    );
+    for (const part of [1, 2, 3])
+      h.publish('update', all.slice((part - 1) * 500, part * 500), { batch: { id: 'b', part, of: 3 } });
+    await h.settle();
+    expect(h.ours()).toHaveLength(1498);
+    const [head] = await heads.query(h.store, {});
+    expect(head.bytes).toBeLessThan(500);
+    const versions = async () => (await resources.query(h.store, {})).map(({ version }) => version);
+    const before = await versions();
+    h.sandbox.google.grant(PROJECT, EDITOR, BO);
+    await h.sync();
+    expect(await versions()).toEqual(before);
+  });
+});
