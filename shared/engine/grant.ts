@@ -47,6 +47,11 @@ export function targetKey({ type, name }: Pick<Target, 'type' | 'name'>): string
   return `${type}:${name}`;
 }
 
+export function splitTargetKey(key: string): Pick<Target, 'type' | 'name'> {
+  const colon = key.indexOf(':');
+  return { type: key.slice(0, colon), name: key.slice(colon + 1) };
+}
+
 export function describeGrant({ role, member, condition }: Pick<Grant, 'role' | 'member' | 'condition'>): string {
   return `${role}${member ? ` for ${member}` : ''}${condition ? ` if "${condition.title}"` : ''}`;
 }

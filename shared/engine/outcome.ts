@@ -34,6 +34,8 @@ export interface Outcome {
 }
 
 export const UP_TO_DATE: Outcome = { state: 'ready', reason: 'UpToDate', message: 'The resource is up to date' };
+export const UPDATING: Outcome = { state: 'waiting', reason: 'Updating', message: 'Update in progress' };
+export const DELETING: Outcome = { state: 'waiting', reason: 'Deleting', message: 'Deletion in progress' };
 
 const MESSAGES_SHOWN = 5;
 const MAX_MESSAGE_LENGTH = 1500;

@@ -2,7 +2,7 @@ import type { JsonObject } from '../json.js';
 import type { Manifest, Metadata, Mode } from '../manifest/manifest.js';
 import { unique } from './collections.js';
 import { type Grant, targetKey } from './grant.js';
-import type { Outcome } from './outcome.js';
+import { DELETING, type Outcome, UPDATING } from './outcome.js';
 import { readControl, strictest } from './records/control.js';
 import { ledgers } from './records/ledger.js';
 import type { Resource } from './records/resource.js';
@@ -30,9 +30,11 @@ export type Summary = Pick<Outcome, 'state' | 'reason' | 'message'> & {
 /** How the stored spec stands. Until its targets have answered, that is: in progress. */
 export function currentOutcome({ status, generation, deleted }: Resource): Outcome {
   if (status?.generation === generation) return status.outcome;
-  return deleted
-    ? { state: 'waiting', reason: 'Deleting', message: 'Deletion in progress' }
-    : { state: 'waiting', reason: 'Updating', message: 'Update in progress' };
+  return deleted ? DELETING : UPDATING;
+}
+
+export function notesOf({ notes, claims }: Resource): string[] {
+  return unique([...notes, ...claims.flatMap(({ verdict }) => verdict?.notes ?? [])]);
 }
 
 /** Without `withLive`, no ledger is read and statuses lack the grants of others on the target. */
@@ -66,7 +68,7 @@ function viewOf(runtime: Runtime, resource: Resource, installation: Mode, live: 
     set: resource.set?.name,
     targets: unique(claims.map(({ target }) => target.name)),
     expiresAt: expiresAt === undefined ? undefined : rfc3339(expiresAt),
-    notes: unique([...resource.notes, ...claims.flatMap(({ verdict }) => verdict?.notes ?? [])]),
+    notes: notesOf(resource),
   };
   const deletionTimestamp = deleted ? rfc3339(stamp.time) : undefined;
   const metadata = {

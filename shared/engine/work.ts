@@ -2,8 +2,9 @@ import pLimit from 'p-limit';
 import { messageOf, UserError } from '../errors.js';
 import { bindFamily, spreadChanges } from './bind/bind.js';
 import { type Doorbell, ringFamilies, ringTargets } from './doorbell.js';
+import { splitTargetKey } from './grant.js';
 import type { Shift } from './pass/pass.js';
-import { driverType, type PassResult, runPass } from './pass/run.js';
+import { type PassResult, runPass } from './pass/run.js';
 import { readControl } from './records/control.js';
 import { heads } from './records/head.js';
 import type { Runtime } from './runtime.js';
@@ -73,7 +74,7 @@ class Worker {
     if (this.doorbell.routine) return keys;
     const { drivers } = await this.runtime.cloud(this.family);
     const types = new Set(drivers.filter(({ holds }) => holds === 'object').map(({ type }) => type));
-    const objects = keys.filter((key) => types.has(driverType(key)) && (this.#rounds.get(key) ?? 0) < 2);
+    const objects = keys.filter((key) => types.has(splitTargetKey(key).type) && (this.#rounds.get(key) ?? 0) < 2);
     return objects.length > 0 ? objects : keys;
   }
 

@@ -1,10 +1,9 @@
-import { unique } from '../engine/collections.js';
 import type { HistoryRecord } from '../engine/history.js';
-import type { Reason, State } from '../engine/outcome.js';
+import { type Reason, type State, UPDATING } from '../engine/outcome.js';
 import { history } from '../engine/records/history.js';
 import { isAnswered, type Resource } from '../engine/records/resource.js';
 import type { Runtime } from '../engine/runtime.js';
-import { currentOutcome } from '../engine/views.js';
+import { currentOutcome, notesOf } from '../engine/views.js';
 import { type Identity, identityOf } from '../manifest/manifest.js';
 
 /** How one resource stands at the end of a command. */
@@ -25,10 +24,10 @@ export function resultOf(resource: Resource, change: ResourceResult['change']): 
   if (resource.goneAt !== undefined)
     return { ...base, state: 'ready', reason: 'UpToDate', message: 'Deleted', notes: [] };
   const outcome = currentOutcome(resource);
-  const notes = unique([...resource.notes, ...resource.claims.flatMap(({ verdict }) => verdict?.notes ?? [])]);
+  const notes = notesOf(resource);
   // The stored status predates the look that was asked for.
   if (isAnswered(resource) || outcome.state === 'waiting') return { ...base, ...outcome, notes };
-  return { ...base, state: 'waiting', reason: 'Updating', message: 'Update in progress', notes };
+  return { ...base, ...UPDATING, notes };
 }
 
 export function hasFailed({ state, change }: ResourceResult): boolean {

@@ -1,3 +1,4 @@
+import { splitTargetKey } from '../engine/grant.js';
 import type { HistoryRecord } from '../engine/history.js';
 import type { State } from '../engine/outcome.js';
 import { LAST_SWEEP, readControl, sweeps } from '../engine/records/control.js';
@@ -55,7 +56,7 @@ export async function status(installation: Installation): Promise<Status> {
   const overdue = all.flatMap(({ key, wakeAt, checkAt }) => {
     const due = earliest(wakeAt, embedded ? undefined : checkAt);
     return due !== undefined && due < now - OVERDUE_MS
-      ? [{ target: key.slice(key.indexOf(':') + 1), since: rfc3339(due) }]
+      ? [{ target: splitTargetKey(key).name, since: rfc3339(due) }]
       : [];
   });
   const recentRejections = await recent(runtime, ['rejected'], now - 60 * MINUTE);

@@ -1,6 +1,6 @@
 import { groupBy, listSome } from '../collections.js';
 import { describeGrant, type Grant } from '../grant.js';
-import { combine, type Outcome, UP_TO_DATE } from '../outcome.js';
+import { combine, DELETING, type Outcome, UP_TO_DATE, UPDATING } from '../outcome.js';
 import { type Claimant, PAUSED, type Verdict } from '../pass/claimants.js';
 import { failedOutcome, type Setback } from '../pass/failures.js';
 import { nameOf } from '../records/resource.js';
@@ -50,9 +50,7 @@ function outcomeOf(mention: Mention, { key, mentions, block }: Declaration, { de
   const { stance, outcome, wanted, claimant } = mention;
   const isSettled = decision.settled.has(key);
   const leaves = stance === 'withdrawn';
-  const unfinished: Outcome = leaves
-    ? { state: 'waiting', reason: 'Deleting', message: 'Deletion in progress' }
-    : { state: 'waiting', reason: 'Updating', message: 'Update in progress' };
+  const unfinished = leaves ? DELETING : UPDATING;
   const obstacle = decision.obstacles.get(key) ?? (setback ? failedOutcome(setback, leaves) : unfinished);
   if (block && declares(mention)) {
     const message = `${describeGrant(wanted.grant)} is blocked (${block.reason}). To lift that, run: holdfast unblock ${block.member}`;

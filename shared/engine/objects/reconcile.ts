@@ -1,7 +1,7 @@
 import { digest, type Json } from '../../json.js';
 import { stillInUse } from '../bind/users.js';
 import { CloudError, type LiveObject, type ObjectDriver, type Operation } from '../cloud.js';
-import { type Outcome, UP_TO_DATE } from '../outcome.js';
+import { type Outcome, UP_TO_DATE, UPDATING } from '../outcome.js';
 import { raiseBarrier } from '../pass/barrier.js';
 import { awaitsBatch, type Claimant, keptByMode, PAUSED, type Verdict } from '../pass/claimants.js';
 import { backOff, failedOutcome, type Setback, setbackOf } from '../pass/failures.js';
@@ -100,7 +100,7 @@ class ObjectRun {
       if (step === 'stale') return step;
       if (step !== 'again') return this.#conclude(step);
     }
-    return this.#conclude(waiting('Update in progress'));
+    return this.#conclude(UPDATING);
   }
 
   #isRecent(): boolean {
@@ -214,7 +214,7 @@ class ObjectRun {
     run: Parameters<typeof this.pass.write<LiveObject | Operation | undefined>>[1],
   ): Promise<Step> {
     const { pass } = this;
-    if (!pass.hasTime) return waiting('Update in progress');
+    if (!pass.hasTime) return UPDATING;
     this.#books.intend({ ...this.#claims.motive(), step, detail });
     const result = await pass.write(digest([step, detail, this.#claims.ruling?.claim.spec]), run);
     if (result instanceof CloudError) return this.#ended(result);

@@ -7,6 +7,7 @@ import {
   type LiveObject,
   type ObjectDriver,
 } from '../cloud.js';
+import { splitTargetKey } from '../grant.js';
 import { reconcileGrants } from '../grants/reconcile.js';
 import { reconcileObject } from '../objects/reconcile.js';
 import { combine } from '../outcome.js';
@@ -45,10 +46,6 @@ const NOTHING: Omit<PassResult, 'outcome'> = {
   ...{ cloudCalls: 0, wrote: false, throttled: false },
 };
 
-export function driverType(key: string): string {
-  return key.slice(0, key.indexOf(':'));
-}
-
 /** Reconciles one target. `round` counts the passes that this invocation has made over it already. */
 export async function runPass(shift: Shift, key: string, round: number): Promise<PassResult> {
   const { runtime } = shift;
@@ -58,11 +55,10 @@ export async function runPass(shift: Shift, key: string, round: number): Promise
   const until = row?.value.lease?.until ?? 0;
   if (until > runtime.clock.now() && !runtime.planning) return { ...NOTHING, outcome: 'busy' };
 
-  const type = driverType(key);
+  const { type, name } = splitTargetKey(key);
   const driver = (await runtime.cloud(shift.family)).drivers.find((each) => each.type === type);
   if (!driver) throw new Error(`The ${shift.family} family has no driver for ${key}`);
-  const ledger =
-    row?.value ?? blankLedger(key, { type, name: key.slice(type.length + 1), api: head.value.api, address: null });
+  const ledger = row?.value ?? blankLedger(key, { type, name, api: head.value.api, address: null });
   const pass = new Pass(shift, driver, head, ledger, row?.version, round < RESTARTS);
   const result = await (driver.holds === 'grants'
     ? drive(pass, grantStrategy(pass as Pass<GrantDriver>), mayShare)
