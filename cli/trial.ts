@@ -1,5 +1,6 @@
 import { UserError } from '../shared/errors.js';
-import { isFault, valueAt } from '../shared/manifest/diagnostics.js';
+import { valueAt } from '../shared/json.js';
+import { isFault } from '../shared/manifest/diagnostics.js';
 import { describeIdentity, identityOf, type Manifest } from '../shared/manifest/manifest.js';
 import type { Context } from './context.js';
 import { loadFiles, NO_MANIFESTS, tellProblems } from './manifests.js';

@@ -6,6 +6,17 @@ export interface JsonObject {
   [key: string]: Json | undefined;
 }
 
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(value: unknown, path: readonly (string | number)[]): unknown {
+  return path.reduce<unknown>(
+    (parent, step) => (parent as Record<string | number, unknown> | undefined)?.[step],
+    value,
+  );
+}
+
 /** A short fingerprint that ignores the order of keys. */
 export function digest(value: unknown): string {
   return createHash('sha256')

@@ -1,8 +1,7 @@
 import { splitTargetKey, targetKey } from '../../shared/engine/contracts/grant.js';
 import type { ClaimDraft, ResolveContext } from '../../shared/engine/contracts/kind.js';
 import { Unresolved } from '../../shared/engine/contracts/outcome.js';
-import type { Json } from '../../shared/json.js';
-import { valueAt } from '../../shared/manifest/diagnostics.js';
+import { type Json, valueAt } from '../../shared/json.js';
 import { identityOf, type Manifest } from '../../shared/manifest/manifest.js';
 import { offlineContext } from '../../shared/operations/inspect.js';
 import { accountOf, objectKey, parseArn } from '../../shared/providers/aws-iam/arn.js';

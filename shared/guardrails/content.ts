@@ -1,7 +1,8 @@
 import { parseDuration } from '../duration.js';
 import type { Subject } from '../engine/contracts/guardrails.js';
 import { MINUTE, rfc3339 } from '../engine/timing.js';
-import { shorten, valueAt } from '../manifest/diagnostics.js';
+import { valueAt } from '../json.js';
+import { shorten } from '../manifest/diagnostics.js';
 import { accountOf } from '../providers/aws-iam/arn.js';
 import { type Statement, statementsOf } from '../providers/aws-iam/statements.js';
 import { CUSTOM_ROLE } from '../providers/google-iam/targets.js';

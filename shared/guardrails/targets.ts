@@ -1,7 +1,7 @@
 import { CloudError, isTransient, type Place } from '../engine/contracts/driver.js';
 import type { Subject } from '../engine/contracts/guardrails.js';
 import type { Outcome } from '../engine/contracts/outcome.js';
-import { valueAt } from '../manifest/diagnostics.js';
+import { valueAt } from '../json.js';
 import { TYPES } from '../providers/firewall/names.js';
 import { covers, fold, matches } from './patterns.js';
 import { ASK, type Rules } from './schema.js';

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import type { JsonObject } from '../json.js';
-import { type Diagnostic, valueAt } from './diagnostics.js';
+import { type JsonObject, valueAt } from '../json.js';
+import type { Diagnostic } from './diagnostics.js';
 import type { Manifest } from './manifest.js';
 
 export interface GroupKind {

@@ -1,5 +1,5 @@
-import { sameJson } from '../json.js';
-import { type Diagnostic, describeDiagnostic, fault, isFault, isRecord, type Path, warning } from './diagnostics.js';
+import { isRecord, sameJson } from '../json.js';
+import { type Diagnostic, describeDiagnostic, fault, isFault, type Path, warning } from './diagnostics.js';
 import { type CheckedDocument, notEnforced } from './document.js';
 import { identityOf, type Manifest, resourceKey, type SkippedAccess } from './manifest.js';
 import type { SourceDocument } from './yaml.js';

@@ -1,5 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { z } from 'zod';
+import { isRecord } from '../json.js';
 
 /** From the document's root, such as `['spec', 'role']`. */
 export type Path = (string | number)[];
@@ -16,14 +17,6 @@ const MAX_QUOTED_LENGTH = 80;
 export const fault = (path: Path, message: string): Diagnostic => ({ severity: 'error', path, message });
 export const warning = (path: Path, message: string): Diagnostic => ({ severity: 'warning', path, message });
 export const isFault = ({ severity }: Pick<Diagnostic, 'severity'>): boolean => severity === 'error';
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-export function valueAt(value: unknown, path: Path): unknown {
-  return path.reduce((parent, step) => (parent as Record<string | number, unknown> | undefined)?.[step], value);
-}
 
 export function shorten(text: string, length = MAX_QUOTED_LENGTH): string {
   return text.length > length ? `${text.slice(0, length)}…` : text;

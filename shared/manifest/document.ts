@@ -1,17 +1,7 @@
 import { z } from 'zod';
-import type { JsonObject } from '../json.js';
+import { isRecord, type JsonObject, valueAt } from '../json.js';
 import { type Catalogue, classOf, type GroupKind, type KindSchema, type UnhandledKinds } from './catalogue.js';
-import {
-  asWord,
-  type Diagnostic,
-  fault,
-  isFault,
-  isRecord,
-  parseInto,
-  quote,
-  valueAt,
-  warning,
-} from './diagnostics.js';
+import { asWord, type Diagnostic, fault, isFault, parseInto, quote, warning } from './diagnostics.js';
 import { apiVersionOf, findUnhandled, intendedKind, isSkipped } from './kinds.js';
 import { LIMITS, pastLimit } from './limits.js';
 import {

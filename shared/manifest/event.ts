@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { UserError } from '../errors.js';
-import { tryJson } from '../json.js';
+import { isRecord, tryJson } from '../json.js';
 import type { Catalogue } from './catalogue.js';
 import { Collection, describePlace, describeProblem, itemsOf } from './collection.js';
-import { type Diagnostic, describeDiagnostic, isFault, isRecord, parseInto, shorten } from './diagnostics.js';
+import { type Diagnostic, describeDiagnostic, isFault, parseInto, shorten } from './diagnostics.js';
 import { checkDocument } from './document.js';
 import { LIMITS, pastLimit } from './limits.js';
 import { type EventOptions, GUARDS, MAX_REF_LENGTH, type Manifest, type ResourceEvent } from './manifest.js';

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { digest } from '../json.js';
+import { digest, isRecord } from '../json.js';
 import type { Catalogue, KindSchema } from './catalogue.js';
-import { isRecord, jsonSchemaOf } from './diagnostics.js';
+import { jsonSchemaOf } from './diagnostics.js';
 import { envelopeSchema } from './event.js';
 import { apiVersionOf } from './kinds.js';
 import { metadataSchema, OWN_ANNOTATIONS } from './metadata.js';

@@ -1,6 +1,7 @@
 import { UserError } from '../errors.js';
+import { isRecord } from '../json.js';
 import type { Catalogue, GroupKind, KindSchema, UnhandledKinds } from './catalogue.js';
-import { isNear, isRecord, nearest, quote } from './diagnostics.js';
+import { isNear, nearest, quote } from './diagnostics.js';
 
 export function apiVersionOf({ group, versions }: KindSchema, version = versions[0]): string {
   return group === '' ? `${version}` : `${group}/${version}`;

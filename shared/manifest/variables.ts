@@ -1,4 +1,5 @@
-import { type Diagnostic, fault, isFault, isRecord, type Path, valueAt } from './diagnostics.js';
+import { isRecord, valueAt } from '../json.js';
+import { type Diagnostic, fault, isFault, type Path } from './diagnostics.js';
 import type { CheckedDocument } from './document.js';
 
 export type Variables = Readonly<Record<string, string | undefined>>;

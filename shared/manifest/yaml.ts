@@ -14,7 +14,8 @@ import {
   type Scalar,
   type YAMLMap,
 } from 'yaml';
-import { isRecord, type Path } from './diagnostics.js';
+import { isRecord } from '../json.js';
+import type { Path } from './diagnostics.js';
 import { LIMITS, pastLimit } from './limits.js';
 
 export interface SourceDocument {

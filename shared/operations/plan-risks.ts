@@ -10,8 +10,7 @@ import { recordedGrant } from '../engine/records/history-writes.js';
 import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
 import { skipCorrupt } from '../engine/records/table.js';
 import { fold } from '../guardrails/patterns.js';
-import { digest, type Json } from '../json.js';
-import { isRecord } from '../manifest/diagnostics.js';
+import { digest, isRecord, type Json } from '../json.js';
 import type { PlannedChange } from './deferred.js';
 
 // Judges the access that a plan would give. The engine itself judges only undeclared access.

@@ -1,6 +1,6 @@
 import { groupBy, listSome } from '../collections.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
-import { valueAt } from '../manifest/diagnostics.js';
+import { valueAt } from '../json.js';
 import { describeIdentity, identityOf } from '../manifest/manifest.js';
 import { optInName } from '../manifest/opt-in.js';
 import { isKindStored } from '../platform/kinds.js';

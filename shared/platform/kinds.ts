@@ -3,8 +3,8 @@ import { Registry } from '../engine/contracts/registry.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
 import type { Store } from '../engine/contracts/store.js';
 import { RESOURCE_TAGS, resources } from '../engine/records/resource.js';
+import { valueAt } from '../json.js';
 import type { KindSchema } from '../manifest/catalogue.js';
-import { valueAt } from '../manifest/diagnostics.js';
 import { kindsChosen, optInKinds, unreadIn } from '../manifest/opt-in.js';
 
 /** It skips some kinds in its input, and still finds them all, since the store may hold any. */

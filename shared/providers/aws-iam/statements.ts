@@ -1,6 +1,5 @@
 import { groupBy, unique } from '../../collections.js';
-import type { JsonObject } from '../../json.js';
-import { isRecord } from '../../manifest/diagnostics.js';
+import { isRecord, type JsonObject } from '../../json.js';
 import { parse } from './document.js';
 
 /** An element of a statement. It is `negated` if it is written as NotAction, NotResource or NotPrincipal. */

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../../../../shared/json.js';
-import { isRecord, valueAt } from '../../../../shared/manifest/diagnostics.js';
+import { isRecord, type JsonObject, valueAt } from '../../../../shared/json.js';
 import { parseBody, Refusal } from '../refusal.js';
 import { type Route, reading, writing } from '../route.js';
 import type { WireRequest } from '../wire.js';

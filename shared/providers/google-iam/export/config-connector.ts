@@ -1,7 +1,6 @@
 import type { Grant } from '../../../engine/contracts/grant.js';
-import type { JsonObject } from '../../../json.js';
+import { isRecord, type JsonObject } from '../../../json.js';
 import type { KindSchema } from '../../../manifest/catalogue.js';
-import { isRecord } from '../../../manifest/diagnostics.js';
 import { apiVersionOf } from '../../../manifest/kinds.js';
 import type { Manifest } from '../../../manifest/manifest.js';
 import { PREFIX } from '../../config-connector/containers.js';

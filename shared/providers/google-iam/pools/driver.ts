@@ -9,8 +9,7 @@ import {
 } from '../../../engine/contracts/driver.js';
 import type { Part } from '../../../engine/contracts/findings.js';
 import type { Target } from '../../../engine/contracts/grant.js';
-import { type Json, type JsonObject, sameJson } from '../../../json.js';
-import { isRecord, valueAt } from '../../../manifest/diagnostics.js';
+import { isRecord, type Json, type JsonObject, sameJson, valueAt } from '../../../json.js';
 import { statedFields } from '../../differences.js';
 import type { GoogleClient, RawRequest } from '../../google/client.js';
 import type { Purpose } from '../../google/error-rules.js';

@@ -1,8 +1,7 @@
 import { type Call, CloudError, type GrantDriver, type LiveGrants } from '../../../engine/contracts/driver.js';
 import type { Assessment } from '../../../engine/contracts/findings.js';
 import { type Grant, targetKey } from '../../../engine/contracts/grant.js';
-import { digest, type Json } from '../../../json.js';
-import { valueAt } from '../../../manifest/diagnostics.js';
+import { digest, type Json, valueAt } from '../../../json.js';
 import { pathOf } from '../names.js';
 import { nameAt, POOL_PROVIDER, POOL_SIGN_INS } from '../targets.js';
 import { ACCESS_FIELDS, type PoolDriver, type PoolReply } from './driver.js';

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import type { Reference, ResolveContext } from '../../../engine/contracts/kind.js';
 import { Unresolved } from '../../../engine/contracts/outcome.js';
-import type { JsonObject } from '../../../json.js';
-import { valueAt } from '../../../manifest/diagnostics.js';
+import { type JsonObject, valueAt } from '../../../json.js';
 import { annotation, groupOf, identityOf, type Manifest, resourceKey } from '../../../manifest/manifest.js';
 import { outputOf } from '../../config-connector/references.js';
 import { apiGroup, dialectOf } from '../../crossplane/dialect.js';
