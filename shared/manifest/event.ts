@@ -8,7 +8,8 @@ import { checkDocument } from './document.js';
 import { LIMITS, pastLimit } from './limits.js';
 import { type EventOptions, GUARDS, MAX_REF_LENGTH, type Manifest, type ResourceEvent } from './manifest.js';
 import { reasonText, timestamp } from './metadata.js';
-import { parseDocuments, type SourceDocument, SyntaxFault, spend } from './yaml.js';
+import { SyntaxFault } from './syntax.js';
+import { parseDocuments, type SourceDocument, spend } from './yaml.js';
 
 const MAX_SENTENCE_LENGTH = 1000;
 const SPLIT = 'send it as the parts of a batch';

@@ -11,8 +11,9 @@ import { describeIdentity, identityOf, type Manifest, resourceKey, type SkippedA
 import { type StoredKinds, unreadIn } from './opt-in.js';
 import { describeReadFailure } from './read.js';
 import { type Source, STDIN_NAME, sourcesAt, type Text } from './sources.js';
+import { SyntaxFault } from './syntax.js';
 import { checkWithVariables, type Variables } from './variables.js';
-import { parseDocuments, SyntaxFault } from './yaml.js';
+import { parseDocuments } from './yaml.js';
 
 export interface LoadOptions extends DocumentOptions {
   registry: Catalogue;
@@ -51,7 +52,7 @@ async function load(sources: Sources, options: LoadOptions): Promise<Loaded> {
 async function addAll(collection: Collection, sources: Sources, options: LoadOptions): Promise<void> {
   for await (const source of sources) {
     if (source.is === 'unreadable') collection.report(unreadable(source.file, source.error));
-    else if (source.is === 'text') addText(collection, source, await catalogueFor(source.text, options), options);
+    else if (source.is === 'text') await addText(collection, source, await catalogueFor(source.text, options), options);
     else {
       const mismatch = await kustomizationMismatch(source.file, source.sources, options);
       if (mismatch) collection.report({ ...fault([], mismatch), file: source.file });
@@ -79,7 +80,12 @@ async function catalogueFor(text: string, { registry, storedKinds }: LoadOptions
   };
 }
 
-function addText(collection: Collection, source: Text, catalogue: Catalogue, options: LoadOptions): void {
+async function addText(
+  collection: Collection,
+  source: Text,
+  catalogue: Catalogue,
+  options: LoadOptions,
+): Promise<void> {
   const { text, file } = source;
   if (file !== STDIN_NAME && text.trim() === '') {
     collection.report({ ...warning([], 'it is empty, as after a failed export; fill it, or remove it'), file });
@@ -92,7 +98,7 @@ function addText(collection: Collection, source: Text, catalogue: Catalogue, opt
     for (const document of parseDocuments(text)) {
       for (const item of itemsOf(document)) collection.add(check(item.value), item, file);
     }
-    for (const problem of unfilledSetters(source)) collection.report(problem);
+    for (const problem of await unfilledSetters(source)) collection.report(problem);
   } catch (error) {
     collection.report(unreadable(file, error));
   }

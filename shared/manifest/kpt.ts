@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { LineCounter, parseAllDocuments, visit } from 'yaml';
 import { z } from 'zod';
 import { groupBy, unique } from '../collections.js';
 import type { Problem } from './collection.js';
@@ -31,10 +30,10 @@ const mutator = z.object({
 const kptfile = z.object({ pipeline: z.object({ mutators: z.array(mutator) }) });
 
 /** At most one warning of each sort for a file. It names the setters, and no value. */
-export function unfilledSetters({ file, text }: Text): Problem[] {
+export async function unfilledSetters({ file, text }: Text): Promise<Problem[]> {
   if (!text.includes(MARK)) return [];
   const values = new Map(Object.entries(file === STDIN_NAME ? {} : settersOf(dirname(resolve(file)))));
-  const unfilled = markedFields(text).flatMap(({ value, pattern, line }) => {
+  const unfilled = (await markedFields(text)).flatMap(({ value, pattern, line }) => {
     const names = [...pattern.matchAll(SETTER)].map(([, name = '']) => name);
     const wanted = pattern.replace(SETTER, (_, name: string) => values.get(name) ?? '');
     const isStale = names.every((name) => values.has(name)) && wanted !== value;
@@ -50,9 +49,17 @@ export function unfilledSetters({ file, text }: Text): Problem[] {
   });
 }
 
-function markedFields(text: string): { value: string; pattern: string; line: number }[] {
+interface MarkedField {
+  value: string;
+  pattern: string;
+  line: number;
+}
+
+async function markedFields(text: string): Promise<MarkedField[]> {
+  // The parser of manifests drops comments. This one keeps them, and is too slow for every file.
+  const { LineCounter, parseAllDocuments, visit } = await import('yaml');
   const lineCounter = new LineCounter();
-  const fields: ReturnType<typeof markedFields> = [];
+  const fields: MarkedField[] = [];
   for (const document of parseAllDocuments(text, { lineCounter, uniqueKeys: false })) {
     visit(document, {
       Scalar(_, { comment, source = '', range }) {

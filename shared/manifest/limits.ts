@@ -11,7 +11,7 @@ export const LIMITS = {
   manifestBytes: { name: 'manifest size', max: 256 * KB },
   /** As written, of any kind. Each item of a List counts alone. */
   documentBytes: { name: 'document size', max: MB },
-  /** Parsing takes time and memory by the token, and dense text has more than one a byte. */
+  /** Parsing takes time and memory by the token, and dense text has one a byte. */
   documentTokens: { name: 'YAML tokens', max: 150_000 },
   documents: { name: 'documents per file', max: 50_000 },
   depth: { name: 'nesting depth', max: 64 },

@@ -65,6 +65,12 @@ describe('the built command', () => {
     expect(await holdfast(['state', 'import', exported])).toContain('Imported');
   });
 
+  test("reads kpt's comments", async () => {
+    const { holdfast } = await startEmbedded();
+    const marked = fileWith('apiVersion: v1\nkind: Namespace\nmetadata:\n  name: my-team # kpt-set: ${team}\n');
+    expect(await holdfast(['validate', '-f', marked, '-o', 'json'])).toContain('never filled in (team)');
+  });
+
   test('reads guardrails', async () => {
     const variables = { HOLDFAST_GUARDRAILS: fileWith('deny: {roles: [roles/viewer]}') };
     const { holdfast } = await startEmbedded({ variables });
