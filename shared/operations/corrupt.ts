@@ -3,11 +3,14 @@ import type { Store } from '../engine/contracts/store.js';
 import { aliases } from '../engine/records/alias.js';
 import { batches, prunes } from '../engine/records/batch.js';
 import { controls, DEFAULT_CONTROL, LAST_SWEEP, readControl, sweeps } from '../engine/records/control.js';
+import { contents } from '../engine/records/findings.js';
 import { history } from '../engine/records/history.js';
 import { commitWithHistory } from '../engine/records/history-writes.js';
 import { ledgers } from '../engine/records/ledger.js';
+import { ledgerDiffs } from '../engine/records/ledger-diff.js';
 import { RESOURCE_TAGS, resources } from '../engine/records/resource.js';
 import { apis, schedules } from '../engine/records/schedule.js';
+import { scanPages, scopes } from '../engine/records/scope.js';
 import type { CorruptDocument } from '../engine/records/table.js';
 import { UserError } from '../errors.js';
 import type { Origin } from '../manifest/manifest.js';
@@ -15,13 +18,13 @@ import type { Origin } from '../manifest/manifest.js';
 /** Ledgers are large. */
 const SMALL_PAGES = { limit: 50 };
 
-/** Every corrupt document outside the history, which is too long to read whole. */
+/** Every corrupt document outside the history and its diffs, which are too long to read whole. */
 export async function findCorrupt(store: Store): Promise<CorruptDocument[]> {
   const found: CorruptDocument[] = [];
   const collect = (document: CorruptDocument): number => found.push(document);
   await controls.getMany(store, [DEFAULT_CONTROL.key], collect);
   await sweeps.getMany(store, [LAST_SWEEP], collect);
-  for (const table of [resources, schedules, aliases, apis, batches, prunes])
+  for (const table of [resources, schedules, aliases, apis, batches, prunes, scopes, scanPages, contents])
     found.push(...(await table.corrupt(store)));
   return [...found, ...(await ledgers.corrupt(store, SMALL_PAGES))];
 }
@@ -42,7 +45,8 @@ export async function corruptMembers(
 /** Deletes one corrupt document, named as COLLECTION/ID. It refuses a sound one. */
 export async function dropCorrupt(runtime: Runtime, path: string, origin: Origin): Promise<void> {
   const { store } = runtime;
-  const candidates = path.startsWith('history/') ? await history.corrupt(store) : await findCorrupt(store);
+  const long = [history, ledgerDiffs].find(({ collection }) => path.startsWith(`${collection}/`));
+  const candidates = await (long ? long.corrupt(store) : findCorrupt(store));
   const document = candidates.find((each) => each.path === path);
   if (!document) throw new UserError(`The store has no corrupt document ${path}. holdfast status lists them.`);
   const { collection, id, version } = document;

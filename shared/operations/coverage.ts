@@ -14,8 +14,13 @@ export async function notCovered({ store }: Runtime): Promise<UnreadTarget[]> {
   const unread = await ledgers.all(store, { tags: [LEDGER_TAGS.unread] });
   const asked = (await schedules.all(store, { tags: [SCHEDULE_TAGS.asked] })).filter(isOnlyWatched);
   const known = new Set(unread.map(({ key }) => key));
+  const corrupt: UnreadTarget[] = [];
+  const watched = await scopes.all(store, {}, ({ path, message }) =>
+    corrupt.push({ type: SCOPE, target: path, cause: message }),
+  );
   return [
-    ...(await scopes.all(store)).flatMap(gapsOfScope),
+    ...corrupt,
+    ...watched.flatMap(gapsOfScope),
     ...[
       ...unread.flatMap((ledger) => gapOfLedger(ledger) ?? []),
       ...asked.flatMap(({ key }) => (known.has(key) ? [] : unreadTarget(key, 'it is waiting to be read'))),
@@ -58,9 +63,12 @@ export async function unseenFor({ registry, store }: Runtime, member: string): P
   const watched = (await scopes.all(store, {}, skipCorrupt)).filter((scope) =>
     families.some(({ name }) => name === scope.family),
   );
-  const outside =
-    watched.length > 0
-      ? `Whatever no manifest names, outside ${watched.map(({ key }) => key).join(', ')}`
-      : 'Whatever no manifest names, since no scope is watched. To add one, run holdfast watch';
-  return [outside, ...families.flatMap(({ unseen = [] }) => unseen)];
+  return [outsideScopes(watched), ...families.flatMap(({ unseen = [] }) => unseen)];
+}
+
+/** In words, what lies beyond these scopes and the manifests. */
+export function outsideScopes(watched: readonly WatchedScope[]): string {
+  return watched.length > 0
+    ? `Whatever no manifest names, outside ${watched.map(({ key }) => key).join(', ')}`
+    : 'Whatever no manifest names, since no scope is watched. To add one, run holdfast watch';
 }

@@ -7,7 +7,7 @@ import type { Disposition, Finding } from '../engine/records/findings.js';
 import { commitWithHistory, type HistoryRecord } from '../engine/records/history-writes.js';
 import { type Ledger, ledgers } from '../engine/records/ledger.js';
 import { awake, requested, type Schedule, schedules } from '../engine/records/schedule.js';
-import { skipCorrupt } from '../engine/records/table.js';
+import { type OnCorrupt, skipCorrupt } from '../engine/records/table.js';
 import { MINUTE, newId, SECOND } from '../engine/timing.js';
 import { UserError } from '../errors.js';
 import type { Guard, Origin } from '../manifest/manifest.js';
@@ -23,7 +23,7 @@ import { type Explanation, explain } from './why.js';
 
 // `accept` and `revoke`. Each reads the targets, and then leaves its request on their schedules for a pass to carry out.
 
-/** A revocation that has not happened by then has been reported as left, and must not surprise anybody later. */
+/** How long a request to revoke stands. After that it lapses, so that no grant goes long after the command said that it stayed. */
 const REVOCATION_MS = 10 * MINUTE;
 const STALL_MS = 15 * SECOND;
 
@@ -226,11 +226,13 @@ export async function revoke(
       `${selection.on} holds no grant that Holdfast has seen. If it is not watched, run holdfast watch for its scope.`,
     );
 
-  const left = (await explain(runtime, matches)).filter(({ inPlace }) => inPlace);
+  const gaps: UnreadTarget[] = [];
+  const onCorrupt: OnCorrupt = ({ path, message }) => gaps.push({ type: 'document', target: path, cause: message });
+  const left = (await explain(runtime, matches, onCorrupt)).filter(({ inPlace }) => inPlace);
   const matters = ({ type, target }: UnreadTarget): boolean =>
     !names || (type !== SCOPE && isNamed({ name: target }, names));
-  const gaps = await concerning(runtime, selection.member, (await notCovered(runtime)).filter(matters));
-  // A block removes what this command's reads find of a blocked member.
+  gaps.push(...(await concerning(runtime, selection.member, (await notCovered(runtime)).filter(matters))));
+  // If the member is also blocked, the history gives the block as the cause of a removal that this command set off.
   const principal = runtime.registry.principal(selection.member);
   const isOwn = ({ action, cause, grant }: HistoryRecord): boolean =>
     action === 'revoked' &&

@@ -186,3 +186,42 @@ it('forget --document drops no sound document', async () => {
     stderr: expect.stringContaining('no corrupt document'),
   });
 });
+
+describe('with a watched scope', () => {
+  async function watching() {
+    const cli = await estate();
+    cli.sandbox.google.addProject('acme-lab');
+    cli.sandbox.google.grant('projects/acme-lab', 'roles/viewer', 'user:eve@example.com');
+    await cli.ok('watch organizations/1000');
+    return cli;
+  }
+
+  it.each([
+    ['scopes', ['status', 'findings --detailed-exitcode', 'report', 'revoke user:zed@example.com --reason left']],
+    ['scans', ['status', 'report']],
+  ])('a corrupt document in %s is named, and can be dropped', async (collection, lines) => {
+    const { damage, holdfast, ok } = await watching();
+    const { path } = await damage(collection, 'organizations');
+    for (const line of lines) {
+      expect([line, await holdfast(line)]).toMatchObject([line, { status: 1, stdout: naming(path) }]);
+    }
+    await ok(`forget --document ${path}`);
+    await ok('watch organizations/1000');
+    await ok('status');
+  });
+
+  it('revoke does not report success past a ledger that it cannot read', async () => {
+    const { damage, holdfast } = await watching();
+    const { path } = await damage('ledgers', 'acme-lab');
+    const result = await holdfast('revoke user:eve@example.com --reason left');
+    expect(result).toMatchObject({ status: 1, stdout: naming(path) });
+  });
+});
+
+it('a corrupt diff, which a report on the past names, can be dropped', async () => {
+  const { damage, holdfast, ok } = await estate();
+  await ok('delete -f - --set s', member('ana'));
+  const { path } = await damage('diffs', 'acme-prod');
+  expect(await holdfast('report --at 1h')).toMatchObject({ status: 1, stderr: naming(path) });
+  await ok(`forget --document ${path}`);
+});

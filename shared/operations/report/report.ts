@@ -8,7 +8,7 @@ import { scopes, type WatchedScope } from '../../engine/records/scope.js';
 import type { CorruptDocument, OnCorrupt } from '../../engine/records/table.js';
 import { DAY, rfc3339 } from '../../engine/timing.js';
 import { UserError } from '../../errors.js';
-import { notCovered, SCOPE } from '../coverage.js';
+import { notCovered, outsideScopes, SCOPE } from '../coverage.js';
 import { detailsOf } from '../findings.js';
 import { principalOf, requireTargetNames } from '../subjects.js';
 import { byTarget, type UnreadTarget } from '../unread.js';
@@ -51,7 +51,9 @@ export async function compileReport(runtime: Runtime, options: ReportOptions = {
   const { grants, targets, gaps } = await readGrants({ runtime, scopes: watched, onCorrupt }, declarations, at);
   const named = [...targets.map(({ name }) => name), ...watched.map(({ key }) => key)];
   const hierarchy = await readHierarchy(store, named, onCorrupt);
-  const standing = (await notCovered(runtime)).filter(({ type }) => at === undefined || type === SCOPE);
+  const standing = (await notCovered(runtime)).filter(
+    ({ type, target: name }) => (at === undefined || type === SCOPE) && !corrupt.some(({ path }) => path === name),
+  );
   const reported = new Set(gaps.map(({ type, target: name }) => targetKey({ type, name })));
   const whole: Report = {
     at: rfc3339(at ?? now),
@@ -120,7 +122,7 @@ function reportedGrant(facts: Facts, target: TargetName, live: LiveGrant): Repor
   const { grant, entry, finding } = live;
   const { declared, resources, origin, expiresAt } = finding ? UNDECLARED : facts.declaredAs(target, live);
   const details = finding && detailsOf({ grant, ...finding }, facts.moment);
-  // A membership's role is a principal. So is that of a role's trust, but there it is the target itself.
+  // In a membership, `role` is the AWS group. In a trust it is an ARN too, but the target's own.
   const joined = facts.registry.principal(grant.role);
   return {
     target,
@@ -174,9 +176,7 @@ function unseenIn({ registry }: Runtime, report: Report, watched: readonly Watch
     read.has(name) || name.endsWith(':root') || isWatched(name) || !tree.childrenOf(name)[0] ? [] : name,
   );
   return [
-    names.length > 0
-      ? `Whatever no manifest names, outside ${names.join(', ')}`
-      : 'Whatever no manifest names, since no scope is watched. To add one, run holdfast watch',
+    outsideScopes(watched),
     unplaced.length > 0 &&
       `What is inherited from above ${listSome(unplaced)}. To see that, run holdfast watch on the organization`,
     unread.length > 0 && `What is inherited from ${listSome(unread)}, where nothing is watched`,

@@ -21,8 +21,9 @@ const READ_TOGETHER = 200;
 const controlId = (key: string): string => idOf(controls.delete(key, ''));
 const isControl = ({ collection, document }: Entry, key: string): boolean =>
   collection === 'control' && document.id === controlId(key);
-/** In the history `at` is when it happened. Elsewhere it is a due time, by which the sweep finds work. */
-const isDue = ({ collection, document }: Entry): boolean => collection !== 'history' && document.at !== undefined;
+/** In the history and its diffs, `at` is when it happened. Elsewhere it is a due time, by which the sweep finds work. */
+const isDue = ({ collection, document }: Entry): boolean =>
+  collection !== 'history' && collection !== 'diffs' && document.at !== undefined;
 
 /**
  * Fills an empty store. That takes many commits, and a deployment's functions must not act on half of them. So the
