@@ -37,7 +37,7 @@ export function App({ isPrinting }: { isPrinting: boolean }): VNode {
   useEffect(() => {
     document.title = `${VIEWS[view]} · Access report · Holdfast`;
     scrollTo(0, 0);
-    // The link that led here is gone, and the keyboard would start again from the top.
+    // The link that was followed has left the page, which would send the keyboard's focus back to the top.
     if (place !== '#view=overview' && document.activeElement === document.body)
       main.current?.focus({ preventScroll: true });
   }, [place, view]);
@@ -102,7 +102,7 @@ function Waiting({ error, route }: { error: string | undefined; route: Route }):
   );
 }
 
-/** What holds for every view. */
+/** The notices that every view shows. */
 function Notices({ error }: { error: string | undefined }): VNode {
   const { estate, route } = usePage();
   const { filter, isPast, at, notCovered } = estate.data;

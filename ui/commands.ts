@@ -14,9 +14,10 @@ export interface Decision {
 /** By `keyOf`. */
 export type Decisions = Record<string, Decision>;
 
-/** The same in every report that holds the grant. */
-export function keyOf({ target, role, principal, details: { condition } }: Row): string {
-  return JSON.stringify([target.type, target.name, role.name, principal, condition?.title, condition?.expression]);
+/** The same in every report that holds the grant. A rule or an inline policy with other content needs a new decision. */
+export function keyOf({ target, role, principal, details: { condition, summary } }: Row): string {
+  const terms = [condition?.title, condition?.expression, condition?.description, summary];
+  return JSON.stringify([target.type, target.name, role.name, principal, ...terms]);
 }
 
 function holderOf({ member, target, details }: Row): string {
@@ -33,6 +34,7 @@ export interface Decided extends Decision {
 
 export function decidedIn({ rows }: Estate, decisions: Decisions): Decided[] {
   const keys = Object.keys(decisions);
+  // Making a key for each row of a large estate is slow, so the rows are first narrowed to the keys' principals.
   const principals = new Set(keys.map((key) => JSON.parse(key)[3]));
   return rows.flatMap((row) => {
     const decision = principals.has(row.principal) ? decisions[keyOf(row)] : undefined;
@@ -108,7 +110,7 @@ function findingLines(estate: Estate, decided: Decided, choices: ReadonlyMap<Row
   const { readOnly } = row.details;
   if (choice === 'remove' && readOnly) return [comment(`By hand: ${describe(row)}. ${readOnly}`)];
   const line = findingCommand(choice === 'keep' ? 'accept' : 'revoke', row, reasonOf(decided));
-  // A command cannot name a condition, so it would take these along.
+  // A command cannot name a condition, so it also covers the member's findings in this role under other conditions.
   const others = (estate.byTarget.get(row.target.name) ?? []).filter(
     (each) =>
       each.details.finding &&

@@ -1,4 +1,4 @@
-import { compareText, groupBy, once } from '../shared/collections.js';
+import { chunk, compareText, groupBy, once, unique } from '../shared/collections.js';
 import { type CoveredTarget, STANDINGS, type Standing, standingOf, Tree } from '../shared/operations/report/model.js';
 import type { GrantDetails, PageData } from '../shared/operations/report/page-data.js';
 
@@ -19,6 +19,7 @@ export interface Row {
   principal: string;
 }
 
+/** One for each bit of `Searchable.found`. */
 const MAX_WORDS = 30;
 
 /** A report's data, with the indexes that the views share. Each is built when it is first needed. */
@@ -100,14 +101,23 @@ export class Estate {
     const matching = this.rows.filter(({ index, principal }) =>
       [this.#members[index], principal].some((each) => each === wanted || each?.endsWith(`:${wanted}`)),
     );
-    return [...new Set(matching.map(({ principal }) => principal))].sort(compareText);
+    return unique(matching.map(({ principal }) => principal)).sort(compareText);
   }
 
   /** The rows that hold every word of one of the query's alternatives, in any field. */
   search<Item extends Row>(rows: readonly Item[], query: string): readonly Item[] {
     const alternatives = alternativesOf(query);
     if (alternatives.length === 0) return rows;
-    const words = [...new Set(alternatives.flat())].slice(0, MAX_WORDS);
+    const longest = Math.max(...alternatives.map(({ length }) => length));
+    const groups = chunk(alternatives, Math.max(1, Math.floor(MAX_WORDS / longest)));
+    if (groups.length === 1) return this.#matching(rows, alternatives);
+    const found = new Set(groups.flatMap((some) => this.#matching(rows, some)));
+    return rows.filter((row) => found.has(row));
+  }
+
+  /** For alternatives with at most MAX_WORDS words in all. Each shared value is searched once, and not once a row. */
+  #matching<Item extends Row>(rows: readonly Item[], alternatives: readonly string[][]): Item[] {
+    const words = unique(alternatives.flat()).slice(0, MAX_WORDS);
     const bitsOf = (has: (word: string) => boolean): number => {
       let bits = 0;
       for (let bit = 0; bit < words.length; bit++) if (has(words[bit] as string)) bits |= 1 << bit;

@@ -3,7 +3,7 @@ import type { PageData } from '../shared/operations/report/page-data.js';
 
 const POLL_MS = 1000;
 
-/** With both, the data is the last that came before the error. With neither, it is loading. */
+/** With both fields, `data` is the last that came before the error. With neither, it is loading. */
 export interface Source {
   data?: PageData | undefined;
   error?: string | undefined;

@@ -1,3 +1,5 @@
+import { inert } from '../cli/output/text.js';
+
 const NUMBER = new Intl.NumberFormat('en');
 const DATE = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short', year: 'numeric', timeZone: 'UTC' });
 
@@ -18,9 +20,9 @@ export function moment(time: string): string {
   return `${day(time)}, ${time.slice(11, 16)} UTC`;
 }
 
-/** Characters that are invisible, or that turn text around, are spelled out. Line breaks stay. */
+/** Characters that are invisible, or that turn text around, are spelled out. Line breaks and tabs stay. */
 export function visible(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]|\p{Cf}/gu, (each) => `\\u${each.codePointAt(0)?.toString(16).padStart(4, '0')}`);
+  return text.replace(/[^\n\t]+/g, inert);
 }
 
 const KINDS: [RegExp, string][] = [
@@ -39,6 +41,7 @@ const KINDS: [RegExp, string][] = [
   [/^organizations\/[^/]+$/, 'Organization'],
   [/^folders\//, 'Folder'],
   [/^projects\/[^/]+$/, 'Project'],
+  [/^projects\/[^/]+\/policy$/, 'Binary Authorization policy'],
   [/^buckets\//, 'Bucket'],
   [/firewallPolicies\//i, 'Firewall policy'],
 ];

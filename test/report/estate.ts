@@ -16,7 +16,7 @@ export const MALLORY = 'user:mallory@outside.example';
 const DAYS = 20;
 
 const KINDS = { organizations: 'Organization', folders: 'Folder', projects: 'Project', buckets: 'StorageBucket' };
-export const on = (name: string) => ({ kind: KINDS[name.split('/')[0]], external: name.replace('buckets/', '') });
+const on = (name: string) => ({ kind: KINDS[name.split('/')[0]], external: name.replace('buckets/', '') });
 
 export const grant = (name: string, role: string, member: string, target: string, more = {}) =>
   policyMember(name, `roles/${role}`, member, { resourceRef: on(target), ...more });

@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import { groupBy } from '../../shared/collections.js';
+import { UNITS } from '../../shared/duration.js';
 import { CHANGE_KINDS, type Change, type ChangeKind, kindOfChange } from '../changes.js';
 import { usePage } from '../context.js';
 import { hrefOf } from '../route.js';
 import { count, day, number } from '../words.js';
 
-const DAY_MS = 86_400_000;
+const DAY_MS = UNITS.d;
 const FEWEST_DAYS = 14;
 const KINDS = Object.keys(CHANGE_KINDS) as ChangeKind[];
 

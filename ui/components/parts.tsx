@@ -8,7 +8,7 @@ import { Icon } from './icon.js';
 type Children = { children?: ComponentChildren };
 export type Tone = 'danger' | 'warning' | 'good' | 'info' | 'neutral';
 
-/** It keeps the moment that the page shows. */
+/** A link within the page. It stays at the past moment, if one is shown. */
 export function Link({ to, children, ...rest }: { to: Route; class?: string; title?: string } & Children): VNode {
   return (
     <a href={hrefOf({ at: usePage().route.at, ...to })} {...rest}>
@@ -102,7 +102,7 @@ export function Name({ name, to, caption }: { name: string; to: Route; caption?:
   );
 }
 
-/** A reference is its sender's own text, so only a secure web address becomes a link. A commit's id is shortened. */
+/** A change's `ref` is untrusted text, so only an https address becomes a link. A commit's id is shortened. */
 export function Reference({ text }: { text: string }): VNode {
   if (!/^https:\/\/[^\s@\\]+$/.test(text)) return <Breakable text={text} />;
   return (
@@ -181,7 +181,7 @@ export function Chips({
 
 const PRINTED = 2000;
 
-/** The start of a long list, and the button that shows more. Paper gets as much as a browser can lay out. */
+/** The start of a long list, and the button that shows more. A printed page gets up to PRINTED rows. */
 export function usePaged<Item>(items: readonly Item[], step: number): [Item[], VNode | null] {
   const { isPrinting, route } = usePage();
   const address = hrefOf(route);

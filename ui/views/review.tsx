@@ -16,7 +16,7 @@ const CHOICES = [
   ['remove', 'Remove'],
 ] as const;
 const FACTS = [COLUMNS.member, COLUMNS.role, COLUMNS.resource, STATUS_AND_WHY, COLUMNS.since];
-/** More than this cannot have been looked at. */
+/** The most grants that one click may keep, since nobody has really reviewed more. */
 const MOST_AT_ONCE = 500;
 
 function parseDecisions(stored: unknown): Decisions {
