@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { parseDuration } from '../shared/duration.js';
 import { GUARDS, type Guard, type Origin } from '../shared/manifest/manifest.js';
-import { parseDuration } from './output/text.js';
 import { timeOption } from './time.js';
 
 export function examples(command: Command, ...lines: string[]): Command {
@@ -68,6 +68,11 @@ export function duration(text: string): number {
 
 export function timeout(description = 'how long to wait in all (default: until 120s pass with no progress)'): Option {
   return new Option('--timeout <duration>', description).argParser(duration);
+}
+
+/** For the commands that act on one member. */
+export function shortTimeout(): Option {
+  return timeout('how long to wait in all (default: until 15s pass with no progress)');
 }
 
 export function detailedExitCode(): Option {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Context } from '../context.js';
-import { examples, output, timeout } from '../options.js';
+import { examples, output, shortTimeout } from '../options.js';
 import { originOf, withOriginFlags } from '../origin.js';
 import { findingLines, notCoveredLines } from '../output/findings.js';
 import { count } from '../output/text.js';
@@ -18,7 +18,7 @@ export function registerAccept(program: Command, context: Context): void {
     .option('--role <role>', 'only this role or policy')
     .addOption(timeOption('--until <time>', 'when the acceptance ends', { direction: 'future', date: 'end' }));
   withOriginFlags(command, 'why, for findings and the history')
-    .addOption(timeout('how long to wait in all (default: until 15s pass with no progress)'))
+    .addOption(shortTimeout())
     .addOption(output())
     .action((member, flags) => acceptFindings(context, member, flags));
   examples(command, 'holdfast accept user:ana@example.com --on projects/acme-prod --reason "on call" --until 7d');

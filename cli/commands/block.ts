@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { BlockReport } from '../../shared/operations/controls.js';
 import { type Context, EXIT } from '../context.js';
-import { confirmed, examples, output, timeout, withConfirmations } from '../options.js';
+import { confirmed, examples, output, shortTimeout, withConfirmations } from '../options.js';
 import { originOf, withOriginFlags } from '../origin.js';
 import { cloudSummary, doneLines } from '../output/changes.js';
 import { explanationLines } from '../output/explanations.js';
@@ -19,7 +19,7 @@ export function registerBlock(program: Command, context: Context): void {
     .option('--everywhere', 'also remove its undeclared grants on every watched target, and again if they return');
   withConfirmations(command, ['self-lockout', 'last-admin']);
   withOriginFlags(command, 'why, for status and the history')
-    .addOption(timeout('how long to wait in all (default: until 15s pass with no progress)'))
+    .addOption(shortTimeout())
     .addOption(output())
     .action((member, flags) => blockMember(context, member, flags));
   examples(

@@ -3,6 +3,7 @@ import type { FindingsFilter } from '../../shared/operations/findings.js';
 import { type Context, EXIT } from '../context.js';
 import { examples, output } from '../options.js';
 import { findingLines, findingsSummary, notCoveredLines } from '../output/findings.js';
+import { paragraph } from '../output/terminal.js';
 import { readStore, reportCorrupt } from '../session.js';
 
 type Flags = FindingsFilter & { output?: string; detailedExitcode?: boolean };
@@ -29,7 +30,7 @@ async function list(context: Context, { output, detailedExitcode, ...filter }: F
     const { findings, notCovered } = report;
     const lines = [...findingLines(findings), ...notCoveredLines(notCovered)];
     if (output === 'json') terminal.json(report);
-    else terminal.print([...lines, ...(lines.length > 0 ? [''] : []), findingsSummary(findings)]);
+    else terminal.print([...paragraph(lines), findingsSummary(findings)]);
     if (!detailedExitcode) return;
     if (findings.some(isNew)) context.exitCode = EXIT.changesPending;
     else if (notCovered.length > 0) context.exitCode = EXIT.failed;

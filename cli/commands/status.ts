@@ -5,7 +5,7 @@ import { examples, output } from '../options.js';
 import { HISTORY_HEADER, historyRow } from '../output/changes.js';
 import { findingLines } from '../output/findings.js';
 import { troubleLines } from '../output/resources.js';
-import { type Line, section } from '../output/terminal.js';
+import { firstOf, type Line, section } from '../output/terminal.js';
 import { table } from '../output/text.js';
 import { readStore } from '../session.js';
 
@@ -35,11 +35,6 @@ async function show(context: Context, flags: { output?: string }): Promise<void>
   });
 }
 
-function firstOf<Item>(items: readonly Item[], render: (some: readonly Item[]) => Line[]): Line[] {
-  const more = items.length - SHOWN;
-  return [...render(items.slice(0, SHOWN)), ...(more > 0 ? [`and ${more} more; -o json lists them all`] : [])];
-}
-
 function screen(report: Status): Line[] {
   const { mode, resources, targets, overdue, lastSweep, blocks, troubled, attention } = report;
   const counts = Object.entries(resources).map(([state, amount]) => `${amount} ${state}`);
@@ -52,26 +47,26 @@ function screen(report: Status): Line[] {
       'Blocked',
       blocks.map(({ member, since, reason }) => `${member} since ${since}: ${reason}`),
     ),
-    ...section('New high findings', firstOf(report.findings, findingLines)),
+    ...section('New high findings', firstOf(report.findings, SHOWN, findingLines)),
     ...section(
       'Not ready',
-      firstOf(troubled, (some) => troubleLines(some).slice(0, -1)),
+      firstOf(troubled, SHOWN, (some) => troubleLines(some).slice(0, -1)),
     ),
     ...section(
       'Corrupt',
-      firstOf(report.corrupt, (some) => some.map(({ message }) => message)),
+      firstOf(report.corrupt, SHOWN, (some) => some.map(({ message }) => message)),
     ),
     ...section(
       'Last read failed',
-      firstOf(report.notRead, (some) => some.map(({ target, cause }) => `${target}: ${cause}`)),
+      firstOf(report.notRead, SHOWN, (some) => some.map(({ target, cause }) => `${target}: ${cause}`)),
     ),
     ...section(
       'Not covered',
-      firstOf(report.notCovered, (some) => some.map(({ target, cause }) => `${target}: ${cause}`)),
+      firstOf(report.notCovered, SHOWN, (some) => some.map(({ target, cause }) => `${target}: ${cause}`)),
     ),
     ...section(
       'Overdue',
-      firstOf(overdue, (some) => some.map(({ target, since }) => `${target} since ${since}`)),
+      firstOf(overdue, SHOWN, (some) => some.map(({ target, since }) => `${target} since ${since}`)),
     ),
     ...section('Repairs in the last day', table(HISTORY_HEADER, report.recentRepairs.map(historyRow))),
     ...section(

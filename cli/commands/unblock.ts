@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { type Context, EXIT } from '../context.js';
-import { examples, output, timeout } from '../options.js';
+import { examples, output, shortTimeout } from '../options.js';
 import { originOf, withOriginFlags } from '../origin.js';
 import { cloudSummary, doneLines } from '../output/changes.js';
 import { explanationLines } from '../output/explanations.js';
@@ -14,7 +14,7 @@ export function registerUnblock(program: Command, context: Context): void {
     .description("lift a block, and restore the member's declared grants")
     .argument('<member>');
   withOriginFlags(command)
-    .addOption(timeout('how long to wait in all (default: until 15s pass with no progress)'))
+    .addOption(shortTimeout())
     .addOption(output())
     .action((member, flags) => unblockMember(context, member, flags));
   examples(command, 'holdfast unblock user:ana@example.com');

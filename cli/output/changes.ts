@@ -1,4 +1,4 @@
-import { groupBy, listSome } from '../../shared/collections.js';
+import { compareText, groupBy, listSome } from '../../shared/collections.js';
 import { describeChange } from '../../shared/engine/contracts/changes.js';
 import { describeGrant } from '../../shared/engine/contracts/grant.js';
 import type { HistoryRecord } from '../../shared/operations/history.js';
@@ -99,7 +99,7 @@ export function diffLines(targets: readonly PlannedTarget[], tense: Tense): Line
 export function doneLines({ changes, moreChanges }: Changes): Line[] {
   const done = changes.filter(({ action }) => action !== 'refused');
   const targets = [...groupBy(done, ({ target }) => `${target?.name} ${target?.type}`)]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .sort(([a], [b]) => compareText(a, b))
     .map(([, own]) => ({ type: own[0]?.target?.type ?? '', name: own[0]?.target?.name, changes: own }));
   return [...diffLines(targets, 'done'), ...(moreChanges ? ['There is more: see holdfast history.', ''] : [])];
 }

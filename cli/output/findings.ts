@@ -2,7 +2,7 @@ import { groupBy } from '../../shared/collections.js';
 import { describeGrant } from '../../shared/engine/contracts/grant.js';
 import type { FindingDetails, FindingView } from '../../shared/operations/findings.js';
 import type { UnreadTarget } from '../../shared/operations/unread.js';
-import { type Line, section } from './terminal.js';
+import { firstOf, type Line, section } from './terminal.js';
 import { count } from './text.js';
 
 const GAPS_SHOWN = 20;
@@ -42,7 +42,9 @@ export function findingsSummary(findings: readonly FindingDetails[]): string {
 }
 
 export function notCoveredLines(gaps: readonly UnreadTarget[]): Line[] {
-  const lines = gaps.slice(0, GAPS_SHOWN).map(({ target, type, cause }) => `${target} (${type}): ${cause}`);
-  const more = gaps.length > GAPS_SHOWN ? [`and ${gaps.length - GAPS_SHOWN} more; -o json lists them all`] : [];
-  return section('Not covered', [...lines, ...more]);
+  const describe = ({ target, type, cause }: UnreadTarget): string => `${target} (${type}): ${cause}`;
+  return section(
+    'Not covered',
+    firstOf(gaps, GAPS_SHOWN, (some) => some.map(describe)),
+  );
 }

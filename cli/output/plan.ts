@@ -6,7 +6,7 @@ import { diffLines, tally } from './changes.js';
 import { findingLines, findingsSummary, notCoveredLines } from './findings.js';
 import { notPrunedLines, troubleLines } from './resources.js';
 import { reviewLines, reviewSummary } from './review.js';
-import { type Line, section, textOf } from './terminal.js';
+import { type Line, paragraph, section, textOf } from './terminal.js';
 import { count, fenced, inert } from './text.js';
 import { unreadLines } from './unread.js';
 
@@ -58,14 +58,13 @@ function resourceLines(plan: Plan): Line[] {
     ...section('New findings', findingLines(findings.filter(({ preexisting, accepted }) => !preexisting && !accepted))),
     ...notCoveredLines(unclaimed),
   ].slice(1);
-  const spaced = (lines: Line[]): Line[] => (lines.length > 0 ? [...lines, ''] : []);
   return [
     ...reviewLines(plan),
-    ...spaced(pruned),
+    ...paragraph(pruned),
     ...notPrunedLines(notPruned),
     ...troubleLines(resources),
     ...unreadLines(notRead),
-    ...spaced(undeclared),
+    ...paragraph(undeclared),
   ];
 }
 

@@ -1,7 +1,7 @@
 import { groupBy } from '../../shared/collections.js';
 import { describeIdentity, type Identity, NOT_PRUNED } from '../../shared/manifest/manifest.js';
 import type { ResourceResult } from '../../shared/operations/results.js';
-import type { Line } from './terminal.js';
+import { type Line, paragraph } from './terminal.js';
 import { count } from './text.js';
 
 const CHANGE_WORDS: Partial<Record<ResourceResult['change'], string>> = {
@@ -21,7 +21,7 @@ export function storeLines(results: readonly ResourceResult[]): Line[] {
       const what = CHANGE_WORDS[change] ?? (isLeaving ? 'being deleted' : change);
       return `${describeIdentity(result)} ${what}${pointer ? pointerRemark(result) : ''}`;
     });
-  return lines.length > 0 ? [...lines, ''] : [];
+  return paragraph(lines);
 }
 
 export function notPrunedLines(spared: readonly Identity[] = []): Line[] {
@@ -57,7 +57,7 @@ export function troubleLines(results: readonly ResourceResult[]): Line[] {
     ),
     `    ${same[0]?.text}`,
   ]);
-  return lines.length > 0 ? [...lines, ''] : [];
+  return paragraph(lines);
 }
 
 /** Such as `3 resources: 2 ready, 1 stuck.` */

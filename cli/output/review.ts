@@ -3,7 +3,7 @@ import { describeChange, type FieldChange } from '../../shared/engine/contracts/
 import { describeGrant } from '../../shared/engine/contracts/grant.js';
 import { describeIdentity } from '../../shared/manifest/manifest.js';
 import type { Plan } from '../../shared/operations/plan.js';
-import type { Line } from './terminal.js';
+import { type Line, paragraph } from './terminal.js';
 import { count } from './text.js';
 
 /** An item's sign comes first, where a Markdown diff colours it. */
@@ -38,7 +38,7 @@ export function reviewLines({ warnings, settings, held, skipped }: Plan): Line[]
     ]),
     skipped.map((each) => yellow(`skipped: ${describeIdentity(each)}, whose access Holdfast does not enforce`)),
   ];
-  return sections.flatMap((lines) => (lines.length > 0 ? [...lines, ''] : []));
+  return sections.flatMap(paragraph);
 }
 
 /** Holds no text from a manifest or a cloud. */

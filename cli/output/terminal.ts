@@ -19,6 +19,21 @@ export function section(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? ['', { text: `${title}:`, style: 'bold' }, ...indented] : [];
 }
 
+/** The lines and a blank one after them, or nothing if there are none. */
+export function paragraph(lines: readonly Line[]): Line[] {
+  return lines.length > 0 ? [...lines, ''] : [];
+}
+
+/** The lines for the first `shown` items, and then how many more there are. */
+export function firstOf<Item>(
+  items: readonly Item[],
+  shown: number,
+  render: (some: readonly Item[]) => Line[],
+): Line[] {
+  const more = items.length - shown;
+  return [...render(items.slice(0, shown)), ...(more > 0 ? [`and ${more} more; -o json lists them all`] : [])];
+}
+
 const ERASE_LINE = '\r\u001b[K';
 /** In a log, progress is a line now and then. */
 const LOGGED_PROGRESS_MS = 5000;

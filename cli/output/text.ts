@@ -1,7 +1,5 @@
 import { UNITS } from '../../shared/duration.js';
 
-export { parseDuration } from '../../shared/duration.js';
-
 /** Controls, line separators, and invisible or direction-changing characters. */
 const UNSAFE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { UserError } from '../../shared/errors.js';
 
-export const COMMANDS = ['validate', 'plan', 'apply'] as const;
+const COMMANDS = ['validate', 'plan', 'apply'] as const;
 export type Command = (typeof COMMANDS)[number];
 
 const text = z.string().trim().default('');

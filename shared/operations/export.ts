@@ -12,7 +12,8 @@ import type { Catalogue, KindSchema } from '../manifest/catalogue.js';
 import { identityOf, type Manifest, resourceKey } from '../manifest/manifest.js';
 import { storedAmong } from '../platform/kinds.js';
 import { gapsOfScope } from './coverage.js';
-import { scopeOf, storedManifests } from './watch.js';
+import { storedManifests } from './subjects.js';
+import { scopeOf } from './watch.js';
 
 const READS_AT_ONCE = 8;
 

@@ -1,6 +1,5 @@
 import type { TemporaryGrant, TemporaryManifest } from '../engine/contracts/kind.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
-import { isDeleted, RESOURCE_TAGS, resources } from '../engine/records/resource.js';
 import { rfc3339, SECOND } from '../engine/timing.js';
 import { UserError } from '../errors.js';
 import { digest } from '../json.js';
@@ -10,7 +9,7 @@ import { ANNOTATIONS, type Manifest, type Origin } from '../manifest/manifest.js
 import { ALL_KINDS } from '../manifest/opt-in.js';
 import { narrowed } from '../platform/kinds.js';
 import type { Installation } from './installation.js';
-import { principalOf } from './subjects.js';
+import { principalOf, storedManifests } from './subjects.js';
 import { type SubmitReport, submit } from './submit.js';
 import type { WaitOptions } from './wait.js';
 
@@ -59,10 +58,7 @@ async function formOf(runtime: Runtime, request: TemporaryGrant): Promise<Tempor
   const { registry, store } = runtime;
   principalOf(runtime, request.member);
   const family = registry.families.find((each) => each.principal?.(request.member) !== undefined);
-  const form = await family?.temporary?.(request, async (kind) => {
-    const stored = await resources.all(store, { tags: [RESOURCE_TAGS.kind(kind)] });
-    return stored.filter((each) => !isDeleted(each)).map(({ manifest }) => manifest);
-  });
+  const form = await family?.temporary?.(request, ({ group, kind }) => storedManifests(store)(group, kind));
   if (!form) throw new UserError(`Holdfast cannot grant to ${request.member} by a command. Apply a manifest.`);
   return form;
 }
@@ -74,7 +70,7 @@ function manifestOf(runtime: Runtime, form: TemporaryManifest, terms: GrantTerms
     ...form.annotations,
     [ANNOTATIONS.expiresAt]: until,
     [ANNOTATIONS.reason]: terms.reason,
-    // A grant whose condition holds its own deadline is like no other.
+    // Without a condition it could be the same grant as standing access, which its expiry must not revoke.
     ...(!hasCondition && { [ANNOTATIONS.adopt]: 'false' }),
   };
   const id = Buffer.from(digest([spec, form.annotations]), 'base64url')

@@ -1,8 +1,11 @@
 import { unique } from '../collections.js';
+import type { ScopeContext } from '../engine/contracts/findings.js';
 import type { Target } from '../engine/contracts/grant.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
+import type { Store } from '../engine/contracts/store.js';
 import { followScopes } from '../engine/intake/audit.js';
 import { storedAlias } from '../engine/records/alias.js';
+import { isDeleted, RESOURCE_TAGS, resources } from '../engine/records/resource.js';
 import { UserError } from '../errors.js';
 
 // The members and targets that a person types.
@@ -40,4 +43,12 @@ export async function requireTargetNames(runtime: Runtime, text: string): Promis
 
 export function isNamed({ name }: Pick<Target, 'name'>, names: readonly string[]): boolean {
   return names.includes(name.toLowerCase());
+}
+
+/** Lists the declared manifests of a kind, for a family that works out what a person means. */
+export function storedManifests(store: Store): ScopeContext['list'] {
+  return async (group, kind) => {
+    const stored = await resources.all(store, { tags: [RESOURCE_TAGS.kind({ group, kind })] });
+    return stored.filter((each) => !isDeleted(each)).map(({ manifest }) => manifest);
+  };
 }

@@ -1,11 +1,9 @@
 import { groupBy } from '../collections.js';
-import type { Scope, ScopeContext } from '../engine/contracts/findings.js';
+import type { Scope } from '../engine/contracts/findings.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
-import type { Store } from '../engine/contracts/store.js';
 import { enqueueScopes, enqueueTargets } from '../engine/enqueue.js';
 import { storedAlias } from '../engine/records/alias.js';
 import { commitWithHistory } from '../engine/records/history-writes.js';
-import { isDeleted, RESOURCE_TAGS, resources } from '../engine/records/resource.js';
 import { isSyncRequested, schedules } from '../engine/records/schedule.js';
 import { scopes, type WatchedScope } from '../engine/records/scope.js';
 import { retryOnConflict } from '../engine/records/table.js';
@@ -16,6 +14,7 @@ import type { Origin } from '../manifest/manifest.js';
 import { gapsOfScope } from './coverage.js';
 import { isNew, listFindings } from './findings.js';
 import type { Installation } from './installation.js';
+import { storedManifests } from './subjects.js';
 import { scanProgress } from './sync.js';
 import type { UnreadTarget } from './unread.js';
 import { type WaitOptions, waitUntil } from './wait.js';
@@ -55,13 +54,6 @@ function viewOf(scope: WatchedScope): ScopeView {
     scanning: isSyncRequested(scope),
     lastScan: lastScan && { time: rfc3339(lastScan.at), targets: lastScan.targets },
     notCovered: gapsOfScope(scope),
-  };
-}
-
-export function storedManifests(store: Store): ScopeContext['list'] {
-  return async (group, kind) => {
-    const stored = await resources.all(store, { tags: [RESOURCE_TAGS.kind({ group, kind })] });
-    return stored.filter((each) => !isDeleted(each)).map(({ manifest }) => manifest);
   };
 }
 

@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { Terminal } from '../../cli/output/terminal.js';
-import { describeDuration, fenced, parseDuration, table } from '../../cli/output/text.js';
+import { describeDuration, fenced, table } from '../../cli/output/text.js';
+import { parseDuration } from '../../shared/duration.js';
 
 const hostile = fc.string({
   unit: fc.constantFrom(...'a `|#:"\\\n\r\t\u001b\u007f\u0085\u009b\u202e\u2028\u{e0041}é'),

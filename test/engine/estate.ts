@@ -8,7 +8,7 @@ export const EDITOR = 'roles/editor';
 export const ANA = 'user:ana@example.com';
 export const BO = 'user:bo@example.com';
 export const CY = 'user:cy@example.com';
-export const FOREIGN = 'roles/owner user:Founder@example.com';
+const FOREIGN = 'roles/owner user:Founder@example.com';
 export const LEASE = 60_000;
 export const MINUTE = 60_000;
 

@@ -13,7 +13,7 @@ import {
   resources,
 } from '../../engine/records/resource.js';
 import type { OnCorrupt } from '../../engine/records/table.js';
-import { ANNOTATIONS, annotation, describeIdentity, identityOf, type Origin } from '../../manifest/manifest.js';
+import { describeIdentity, expiryOf, identityOf, type Origin } from '../../manifest/manifest.js';
 
 /** What a report needs of a stored resource. */
 export interface Declaration extends Pick<Resource, 'manifest' | 'createdAt'> {
@@ -48,7 +48,6 @@ export class Declarations {
   #add(resource: Resource, { registry }: Runtime): void {
     const { key, manifest, createdAt, request, status, generation } = resource;
     const claims = resource.claims.filter(({ withdrawal }) => !withdrawal);
-    const expiry = annotation(manifest, ANNOTATIONS.expiresAt);
     const kind = registry.find(identityOf(manifest));
     const isOnlyGrants =
       kind &&
@@ -59,7 +58,7 @@ export class Declarations {
       createdAt,
       name: nameOf(resource),
       origin: originOf(request),
-      expiresAt: expiry === undefined ? Infinity : Date.parse(expiry),
+      expiresAt: expiryOf(manifest) ?? Infinity,
       onlyGrants: isOnlyGrants && status?.outcome.state === 'ready' ? countGrants(claims) : undefined,
     };
     this.byKey.set(key, declaration);
@@ -80,7 +79,7 @@ export class Declarations {
     return { declared: (end ?? -Infinity) > now, resources, origin: originFor(live, own), expiresAt: end };
   }
 
-  /** The ledger remembers how it was declared, unless a mode kept it out of the ledger. */
+  /** How a grant was declared at a past moment. Its entry says so; one that was only observed has none, so today's manifests do. */
   at(target: string, live: LiveGrant, at: number): Declared {
     if (!live.entry) {
       const own = this.#claiming(target, live).filter(({ createdAt }) => createdAt <= at);

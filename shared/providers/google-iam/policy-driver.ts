@@ -66,12 +66,12 @@ function edited(policy: Policy, { add, remove }: GrantWrite): Policy {
   return { ...policy, bindings: bindings.filter(({ members }) => members.length > 0) };
 }
 
-/** A tombstone administers nothing, and a condition may be false when it matters. */
-function lastAdministrators(live: Grant[], remove: Grant[]): Grant[] {
-  const administers = ({ role, remnantOf }: Grant): boolean => role === ORGANIZATION_ADMIN && !remnantOf;
+/** The removals that leave nobody sure to hold a role. A tombstone holds nothing, and a condition may be false. */
+export function lastHolders(role: string, live: Grant[], remove: Grant[]): Grant[] {
+  const holds = (grant: Grant): boolean => grant.role === role && !grant.remnantOf;
   const removed = new Set(remove.map(({ key }) => key));
-  const remains = live.some((grant) => administers(grant) && !grant.condition && !removed.has(grant.key));
-  return remains ? [] : remove.filter(administers);
+  const remains = live.some((grant) => holds(grant) && !grant.condition && !removed.has(grant.key));
+  return remains ? [] : remove.filter(holds);
 }
 
 export class PolicyDriver implements GrantDriver {
@@ -106,7 +106,7 @@ export class PolicyDriver implements GrantDriver {
 
   async guard(address: Json, live: LiveGrants, remove: Grant[], call: Call): Promise<GuardedRemoval[]> {
     const name = policyAt(address);
-    const administrators = name.row.kind === 'Organization' ? lastAdministrators(live.grants, remove) : [];
+    const administrators = name.row.kind === 'Organization' ? lastHolders(ORGANIZATION_ADMIN, live.grants, remove) : [];
     return [
       ...(await lockouts(this, { name, live: live.grants, remove }, call)),
       ...administrators.map(({ key }): GuardedRemoval => {

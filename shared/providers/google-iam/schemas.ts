@@ -77,7 +77,7 @@ const sources = z.strictObject({
   bigQueryConnectionConnectionRef: z.strictObject({ ...named, type: z.enum(CONNECTION_TYPES) }).optional(),
 });
 
-export const memberFrom = sources.refine(
+const memberFrom = sources.refine(
   (given) => Object.keys(given).length === 1,
   `give exactly one of ${Object.keys(sources.shape).join(', ')}`,
 );

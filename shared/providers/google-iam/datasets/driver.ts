@@ -16,7 +16,7 @@ import { assessBinding, contentOf } from '../assess.js';
 import { uniqueGrants } from '../grants.js';
 import { type Name, pathOf } from '../names.js';
 import { refuseHiddenConditions } from '../policy-api.js';
-import { lockouts, type OwnPrincipals } from '../policy-driver.js';
+import { lastHolders, lockouts, type OwnPrincipals } from '../policy-driver.js';
 import { explainRefusal } from '../policy-refusals.js';
 import { permissionsOf } from '../role-permissions.js';
 import { DATASET, nameAt } from '../targets.js';
@@ -94,11 +94,8 @@ export class DatasetDriver implements GrantDriver {
   }
 
   async guard(address: Json, live: LiveGrants, remove: Grant[], call: Call): Promise<GuardedRemoval[]> {
-    const owns = ({ role, remnantOf }: Grant): boolean => role === OWNER && !remnantOf;
-    const removed = new Set(remove.map(({ key }) => key));
-    const remains = live.grants.some((grant) => owns(grant) && !grant.condition && !removed.has(grant.key));
     const reason = `${pathOf(nameAt(address))} would have no owner left, which BigQuery refuses: give another member OWNER first, or leave the entry with holdfast/deletion-policy: abandon`;
-    const lastOwners = remains ? [] : remove.filter(owns);
+    const lastOwners = lastHolders(OWNER, live.grants, remove);
     return [
       ...(await lockouts(this, { name: nameAt(address), live: live.grants, remove }, call)),
       ...lastOwners.map(({ key }): GuardedRemoval => ({ key, guard: 'last-admin', reason })),
