@@ -18,7 +18,7 @@ export function namespace(description: string): Option {
   });
 }
 
-/** A kubectl flag that asks for what Holdfast does anyway. */
+/** A kubectl flag that is accepted and ignored, since Holdfast does that anyway. */
 export function habit(flags: string): Option {
   return new Option(flags).hideHelp();
 }

@@ -33,7 +33,7 @@ async function remove(
   const { eventOptions, send, submitFiles } = await import('../submission.js');
   if (hasFiles(flags) && kind === undefined) return submitFiles(context, flags, 'delete');
   if (kind === undefined && flags.set !== undefined) {
-    // Either would seem to narrow or widen what goes.
+    // A person would expect either flag to change what is deleted, and neither does.
     if (flags.namespace !== undefined || flags.takeOver)
       throw new UserError('--set alone empties the whole set, and takes neither -n nor --take-over.');
     return send(context, flags, { ...eventOptions(context, flags), type: 'delete', prune: true, manifests: [] });

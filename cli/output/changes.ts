@@ -44,7 +44,7 @@ function subjectOf({ action, would, grant }: PlannedChange, target: string | und
   return describeGrant({ ...grant, member: grant.member?.toLowerCase() === target ? undefined : grant.member });
 }
 
-/** A document's diff says all that its old and new texts would. */
+/** The change has a line-by-line diff, which makes the document's old and new texts redundant. */
 function hasItems({ differences = [] }: PlannedChange): boolean {
   return differences.some(({ added }) => added);
 }

@@ -11,7 +11,7 @@ import type { Variables } from '../../shared/platform/settings.js';
 /** A report that seems unchanged is made again after this long, or after a hundred times what making it took. */
 const MIN_AGE_MS = 10_000;
 const MAX_AGE_FACTOR = 100;
-/** A busy estate leaves the process idle for this many times what a report takes. */
+/** However often the store changes, the process rests between reports for this many times what one takes. */
 const REST_FACTOR = 3;
 const UNREADY_PROBED = 10;
 

@@ -41,7 +41,7 @@ export function readJob(environment: unknown): Job {
   };
 }
 
-/** As in the pipeline module. Others, such as `pull_request_target`, carry the main branch's ref for a stranger's act. */
+/** As in the pipeline module. Others, such as `pull_request_target`, have the main branch's ref although a stranger set them off. */
 export const APPLYING_EVENTS = ['push', 'schedule', 'workflow_dispatch'];
 
 export function commandOf({ inputs, variables, pullRequest }: Job): Command {

@@ -16,7 +16,7 @@ interface Result {
   stderr: string;
 }
 
-/** Before signing in, which needs to know as whom. */
+/** Picks the command and the service account, ahead of the step that signs in. */
 export function choose(job: Job): number {
   const command = commandOf(job);
   setOutput(job, 'command', command);

@@ -8,7 +8,7 @@ export const BUNDLE = {
   bundle: true,
   platform: 'node',
   target: 'node20',
-  // The AWS SDK's modules can be shaken; its CommonJS cannot.
+  // The AWS SDK's ES modules can be tree-shaken, and its CommonJS build cannot.
   mainFields: ['module', 'main'],
   // Names are kept, so that a stack trace reads well without the source map, which costs memory to load.
   minifyWhitespace: true,

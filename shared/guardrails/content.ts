@@ -11,7 +11,7 @@ import { ASK, type Rules } from './schema.js';
 
 // The rules that look inside what is declared.
 
-/** An expiry is worked out on the sender's clock. */
+/** Allowed beyond a maximum lifetime, since an expiry is worked out on the sender's clock. */
 const SKEW_MS = MINUTE;
 
 const UNREADABLE =

@@ -26,7 +26,7 @@ export function loadGuardrails(file: string, onFault?: (message: string) => void
   return stopping(rules && guardrailsOf(rules), { state: 'stuck', reason: 'Guardrail', message: stopped });
 }
 
-/** What could be read of the file still holds. With nothing read, nobody's right to a target is known either. */
+/** The rules under a faulty file: whatever could be read still forbids, and every grant and write is undecided. */
 function stopping(readable: Guardrails | undefined, outcome: Outcome): Guardrails {
   const rules = readable ?? NO_GUARDRAILS;
   return {

@@ -5,7 +5,7 @@ export function fold(text: string): string {
   return text.toLowerCase().replace(IAM_ARN, '$1$2');
 }
 
-/** Such a pattern could only mean "everything under this path", and names are compared without theirs. */
+/** Whether a pattern can only mean "everything under this ARN path". It could never match, since names are compared without paths. */
 export function leansOnArnPath(pattern: string): boolean {
   return IAM_ARN.exec(pattern.toLowerCase())?.[2]?.includes('*') ?? false;
 }
@@ -72,7 +72,7 @@ export function shortestMatch(pattern: string, steps: readonly Step[]): string |
   return undefined;
 }
 
-/** A move of `width` passes a character of the pattern, and one of 1 passes a step. */
+/** The next states, each with the text that it adds. A state is `position in the pattern * width + position in the steps`. */
 function movesOf(character: string | undefined, step: Step | undefined, width: number): [number, string][] {
   if (character === '*')
     return step

@@ -16,14 +16,14 @@ const NODE =
   /^(?:\/\/[^/]+\/)?(projects\/[^/-][^/]*|buckets\/[^/]+|(?:folders|organizations|firewallPolicies)\/\d+)(?:\/|$)/;
 /** Google allows ten levels of folders. */
 const MAX_DEPTH = 15;
-/** Only a wildcard matches it, as only a wildcard is sure to match an id that Google has yet to pick. */
+/** Stands for an id that Google has yet to pick. Only a wildcard matches it. */
 const UNKNOWN_ID = '#';
 
 export function withoutSubtree(pattern: string): string {
   return pattern.replace(SUBTREE, '$1');
 }
 
-/** Something that a subject touches. `node` is where a search for its subtree starts. */
+/** A place that a change touches, such as either end of a folder's move. `node` is where the look-up of its ancestors starts. */
 interface End {
   names: string[];
   node: string | undefined;

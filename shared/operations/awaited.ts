@@ -6,7 +6,7 @@ import type { ResourceResult } from './results.js';
 
 /** The part of a plan that waits for a declared project, which something else has yet to create. */
 export interface Awaiting {
-  /** By key, as they would stand if that were under way. */
+  /** By key, with `waiting` in place of `stuck`, as if the project were being created. */
   resources: Map<string, Resource>;
   /** The keys of the targets that could not be read for that reason. */
   targets: Set<string>;
@@ -15,7 +15,7 @@ export interface Awaiting {
 const lacksDependency = (outcome: Outcome | undefined): boolean =>
   outcome?.state === 'stuck' && outcome.reason === 'DependencyNotReady';
 
-/** A pass gives this outcome only for a container, unless it repeats what resolving said of a grant. */
+/** A claim is stuck on a dependency either for its project, or because one of its grants did not resolve. This is the first. */
 const awaitsContainer = ({ status, grants = [] }: Claim): boolean =>
   lacksDependency(status?.outcome) && !grants.some(({ notBefore }) => lacksDependency(notBefore));
 
@@ -33,7 +33,7 @@ export function awaitingContainers(members: readonly Resource[]): Awaiting {
   return { resources: new Map([...found].map((each) => [each.key, asWaiting(each)])), targets: new Set(targets) };
 }
 
-/** It has no other trouble, so it does not fail the plan. */
+/** It waits for such a project and for nothing else, so it does not fail the plan. */
 export function isAwaiting({ resources }: Awaiting, result: ResourceResult): boolean {
   return result.state === 'waiting' && resources.has(resourceKey(result));
 }

@@ -22,7 +22,7 @@ export async function currentMode(installation: Installation): Promise<Mode> {
   return (await readControl(await asDeployed(installation))).mode;
 }
 
-/** What the check that follows a change of the controls came to. */
+/** The result of the check that follows a change of the mode or of a block. */
 export type Recheck = Changes & Pick<SyncReport, 'timedOut' | 'notRead' | 'problems'>;
 
 const NOT_CHECKED: Recheck = { changes: [], moreChanges: false, timedOut: false, notRead: [], problems: [] };

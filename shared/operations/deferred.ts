@@ -17,7 +17,7 @@ export function isUnread({ state, reason }: Pick<Outcome, 'state' | 'reason'>): 
   return reason === 'UpdateFailed' || reason === 'DeleteFailed' || (reason === 'Guardrail' && state === 'waiting');
 }
 
-/** What a resource could not rehearse, because it needs an object that does not exist yet. */
+/** The changes that a plan could not run for a resource, because they need an object that does not exist yet. */
 export function deferredChanges(
   resource: Resource,
   kindClass: Kind['class'],

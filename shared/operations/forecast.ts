@@ -42,7 +42,7 @@ export function forecast(runtime: Runtime, control: Control, members: readonly R
   return forecasts;
 }
 
-/** It refers to that object, or grants a new object of which that resource is a part, as a rule is of a policy. */
+/** `resource` refers to `other`, or needs it in place first, as an association needs the rules of a new firewall policy. */
 function waitsFor(runtime: Runtime, resource: Resource, other: Resource, waiting: Map<string, Forecast>): boolean {
   const kind = kindOf(runtime, other);
   if (kind.class === 'object') return resource.resolved.watches.includes(other.key);

@@ -33,7 +33,7 @@ export interface ForgetReport {
   kept: Identity[];
   /** Named, and not stored. */
   absent: Identity[];
-  /** What stays in the cloud with nothing answering for it any more. An object has no `grant`. */
+  /** What stays in the cloud, no longer managed. An object has no `grant`. */
   left: { target: string; grant?: string | undefined }[];
 }
 

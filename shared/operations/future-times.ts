@@ -20,7 +20,7 @@ export interface Reach {
 }
 
 /**
- * The stored events that outrank a new one only by a time that has yet to come. A clock that ran fast wrote them, or
+ * The stored events that outrank a new one only because they are dated in the future. A clock that ran fast wrote them, or
  * this one is slow.
  */
 export interface FutureTimes {
@@ -37,7 +37,7 @@ export async function findFutureTimes(
   { time, stored, set, prune }: Reach,
 ): Promise<FutureTimes | undefined> {
   const now = runtime.clock.now();
-  // Stated times come from other clocks, so they are ordered as they are for as far ahead as intake takes them.
+  // A --time comes from another clock, so a stored time counts as wrong only beyond the skew that intake allows.
   const isFuture = (at: number): boolean => at > now + (time === undefined ? 1 : AHEAD_MS);
   // In a deployment Pub/Sub's clock dates an event that gives no time, and this machine's is no judge of that.
   const isAhead = (stamp: Stamp): boolean => isFuture(stamp.time) && (embedded || stamp.time > stamp.published);

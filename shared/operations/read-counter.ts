@@ -2,7 +2,7 @@ import type { Store } from '../engine/contracts/store.js';
 import { ledgers } from '../engine/records/ledger.js';
 import { wasRead } from './unread.js';
 
-/** For a plan's progress. Is told each target whose pass has ended, and reports how many of them were read. */
+/** For a plan's progress. Call the result with each target whose pass has ended, and `report` hears how many were read. */
 export function readCounter(store: Store, report: (targets: number) => void): (key: string) => void {
   const read = new Set<string>();
   const count = async (key: string): Promise<void> => {

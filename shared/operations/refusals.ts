@@ -105,7 +105,7 @@ function refusedAgain(claim: Claim, ledger: Versions<Ledger>, writes: ReadonlySe
   });
 }
 
-/** The error of the target as a whole. The plan repeats a read itself, and sees if an entry in the way has gone. */
+/** The stored error of a write to the whole target. There is none if it was a read's, or named an entry that has since gone. */
 function failedWrite(ledger: Versions<Ledger>): string | undefined {
   const { state, failure } = ledger.before;
   if (!failure || (state.is === 'checked' && state.lastRead.is === 'failed')) return undefined;

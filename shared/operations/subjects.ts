@@ -18,7 +18,7 @@ export function principalOf({ registry }: Runtime, member: string): string {
   );
 }
 
-/** The keys of the targets that hold a member's own access. A watched scope takes them in, since a scan can trail. */
+/** The keys of the targets that hold a member's own access. If they lie in a watched scope, this has them watched without waiting for a scan. */
 export async function watchOwnTargets(runtime: Runtime, principal: string | undefined): Promise<string[]> {
   for (const family of runtime.registry.families) {
     const own = principal && family.ownTargets?.(principal);

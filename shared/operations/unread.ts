@@ -53,7 +53,7 @@ export function causeOf(ledger: Ledger): string | undefined {
   return lastRead.is === 'failed' ? CAUSES[lastRead.failure] : undefined;
 }
 
-/** The last pass saw the live state, or that the target is missing. A leased ledger shows what the one before read. */
+/** The last pass saw the live state, or that the target is missing. A leased ledger counts as read, since it holds an earlier pass's read. */
 export function wasRead(ledger: Ledger): boolean {
   return ledger.state.is === 'leased' || (lastReadOf(ledger).is !== 'skipped' && !causeOf(ledger));
 }

@@ -31,7 +31,7 @@ export type Summary = Pick<Outcome, 'state' | 'reason' | 'message'> & {
   notes: string[];
 };
 
-/** How the stored spec stands. Until its targets have answered, that is: in progress. */
+/** How the stored spec stands. It is in progress until its targets have answered. */
 export function currentOutcome({ status, generation, life }: Resource): Outcome {
   if (status?.generation === generation) return status.outcome;
   return life.is === 'declared' ? UPDATING : DELETING;

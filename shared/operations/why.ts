@@ -39,7 +39,7 @@ export interface Explanation extends Origin {
   finding?: FindingDetails | undefined;
   /** The reason given for blocking its member. */
   blocked?: string | undefined;
-  /** Why it may not be as its manifests, or a block, want it. */
+  /** Why it is, or may be, otherwise than its manifests or a block want it. */
   obstacle?: string | undefined;
 }
 

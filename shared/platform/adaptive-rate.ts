@@ -28,7 +28,7 @@ export class AdaptiveRate {
   #state: State = { name: 'unlimited' };
   #lastStart = -Infinity;
   #notBefore = -Infinity;
-  /** Counts the refusals acted on. The calls that were in flight beside one say nothing new. */
+  /** Counts the refusals that lowered the rate. Calls begun before the last of them do not lower it again. */
   #round = 0;
   #acceptedInARow = 0;
   /** What the API has accepted since it last began to throttle. */

@@ -43,7 +43,7 @@ export function singleAttempt(): CallOptions {
   return { timeout: CALL_TIMEOUT_MS, retry: null, retryRequestOptions: { retries: 0, noResponseRetries: 0 } };
 }
 
-/** Call it before a client's first request: one that finds no credentials by itself rejects where nobody listens. */
+/** Call it before a client's first request: a client that finds no credentials by itself raises an unhandled rejection. */
 export async function requireCredentials(
   client: { auth: { getClient(): Promise<unknown> } },
   { project, emulator, database }: Connection,

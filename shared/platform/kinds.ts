@@ -7,7 +7,7 @@ import { valueAt } from '../json.js';
 import type { KindSchema } from '../manifest/catalogue.js';
 import { kindsChosen, optInKinds, unreadIn } from '../manifest/opt-in.js';
 
-/** It skips some kinds in its input, and still finds them all, since the store may hold any. */
+/** A registry that skips some opt-in kinds in manifests. `find` still knows them, since the store may hold any kind. */
 class NarrowedRegistry extends Registry {
   constructor(
     { families, kinds }: Registry,

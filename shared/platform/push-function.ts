@@ -45,7 +45,7 @@ async function answer(body: unknown, instance: () => Promise<Runtime>, receive: 
     if (envelope.success) {
       await receive({ ...runtime, log: messageLog }, envelope.data);
     } else {
-      // No repeat could mend it, and each refusal slows the whole subscription.
+      // It is acknowledged: a redelivery would fail again, and each failure slows the whole subscription.
       const message = 'The request is not a Pub/Sub push. Use a push subscription that keeps the default wrapper.';
       messageLog('WARNING', message, { event: 'rejected', cause: z.prettifyError(envelope.error) });
     }

@@ -15,7 +15,7 @@ locals {
   )
 }
 
-# A family that is off keeps its topic, with no subscription, so that ringing it fails no delivery.
+# A family that is off keeps its topic, with no subscription, so that publishing work for it does not fail.
 resource "google_pubsub_topic" "this" {
   for_each = setunion(values(local.topics), values(local.contract.functions)[*].topic)
 

@@ -5,7 +5,7 @@ import { scanPages } from '../../engine/records/scope.js';
 import { type OnCorrupt, skipCorrupt } from '../../engine/records/table.js';
 import type { Place } from './model.js';
 
-/** Where a name itself says what holds it. */
+/** The names that show their own parent, as a topic's shows its project. */
 const CONTAINERS: [RegExp, string][] = [
   [/^(?:\/\/[^/]+\/)?(projects\/[^-/][^/]*|organizations\/\d+)\/.*/s, '$1'],
   [/^projects\/-\/serviceAccounts\/[^@]+@([^.]+)\.iam\.gserviceaccount\.com$/, 'projects/$1'],
@@ -19,7 +19,7 @@ function containerOf(name: string): string | undefined {
 
 /** These targets and all that lies above them, and the folders and projects that scans have listed. It has no cycle. */
 export async function readHierarchy(store: Store, targets: readonly string[], onCorrupt: OnCorrupt): Promise<Place[]> {
-  // A shorter scan leaves an earlier one's last pages behind, so the newest word on each place counts.
+  // A shorter scan leaves an earlier one's last pages behind, so the newest page that lists a place counts.
   const pages = (await scanPages.all(store, {}, onCorrupt)).sort((a, b) => (a.at ?? 0) - (b.at ?? 0));
   const scanned = new Map(pages.flatMap(({ places = [] }) => places).map((place) => [place.name, place]));
   const wanted = unique([

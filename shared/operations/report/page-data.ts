@@ -14,7 +14,7 @@ import { type Compiled, compileReport, type ReportOptions } from './report.js';
 /** What many grants have in common. */
 export type GrantDetails = Omit<ReportedGrant, 'target' | 'grant' | 'principal' | 'inheritedBy'> &
   Pick<ReportedGrant['grant'], 'condition' | 'summary'> & {
-    /** It has no principal, as a firewall rule or a trust in anybody has none, so commands name it by its target. */
+    /** Commands name it by its target, since it has no principal: a firewall rule, or a trust policy's `*`. */
     goesByTarget?: true | undefined;
   };
 

@@ -51,7 +51,7 @@ export async function* shownNow(reading: Reading): AsyncGenerator<Shown> {
   }
 }
 
-/** A quiet routine check stores nothing, but the sweep moves its due time on. A bulk read that may be stale is no check. */
+/** A quiet routine check stores nothing, so its time is worked out from the next due time. A scan counts unless it may be stale. */
 function lastCheck(
   { readAt }: Ledger,
   schedule: Schedule | undefined,
@@ -77,7 +77,7 @@ interface Version {
 interface Rewound {
   target: TargetName;
   version?: Version | undefined;
-  /** From then on a scope has watched it, and kept no documents for it until something was granted there. */
+  /** A scope has covered it since then. An empty target gets no ledger, so before its first read it is known to have been empty. */
   emptySince?: number | undefined;
 }
 

@@ -55,7 +55,7 @@ export async function importState(runtime: Runtime, file: StateFile): Promise<Im
   return { exportedAt: file.exportedAt, documents: Object.fromEntries(counts) };
 }
 
-/** Whatever came after the export may have been declared since, so exclusive ownership needs a confirmation to remove it. */
+/** Ends the exclusive ownership in force, so that it takes a new confirmation to remove a grant that was made after the export. */
 function withoutOwners(entry: Entry): Entry {
   // One of a later release is carried as it is.
   if (entry.collection !== 'ledgers' || entry.document.format > ledgerCodec.formats.length) return entry;

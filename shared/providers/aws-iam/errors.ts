@@ -208,7 +208,7 @@ function networkCause(error: unknown): string {
   return code && !message.includes(code) ? `${code} ${message}`.trim() : message;
 }
 
-/** Such as a proxy's page. Unless it turned the call away, it says nothing of what became of it. */
+/** An answer that is not AWS's, such as a proxy's page. Unless it is a refusal, the call may have reached AWS. */
 function fromElsewhere(status: number, purpose: Purpose): CloudError {
   const what = `${purpose.action} on ${purpose.subject} was answered with HTTP ${status}`;
   if (status === 429) return new CloudError('throttled', `${what}. Holdfast slows down for this account`);

@@ -99,7 +99,7 @@ export class Sessions {
         },
         (error: unknown) => {
           entry.renewAt = 0;
-          // Whatever was absent on the way to signing in, it was not the target.
+          // A missing secret or role must not be taken for a missing target.
           throw error instanceof CloudError && error.failure === 'missing'
             ? new CredentialsError(error.message)
             : error;

@@ -49,7 +49,7 @@ async function resolve(manifest: Manifest<AssociationSpec>, context: ResolveCont
   const place = (awaitedFolder && (await foreseeNode(manifest, attachmentTargetRef, context))) ?? found.value;
   const { value: id, uses } = await findPolicy(manifest, firewallPolicyRef, context);
 
-  // The memo names the policy that has been let through, so that a later edit of a rule never holds up a repair.
+  // Once a policy's rules have been in place, the memo names it, so that a later edit of a rule never holds up a repair.
   const awaitsRules = typeof id === 'string' && context.memo !== id && context.enforces;
   const notBefore = awaitedFolder ?? (awaitsRules ? await awaitedRule(id, context) : undefined);
   return {

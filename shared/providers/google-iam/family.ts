@@ -20,7 +20,7 @@ import { FAMILY, targetNames } from './targets.js';
 import { temporary } from './temporary.js';
 import { upboundKinds } from './upbound/kinds.js';
 
-/** Those of them that are read on request stay here, since they are skipped until then. */
+/** The kinds that are skipped. The opt-in kinds are listed too, since they are skipped until they are asked for. */
 const UNHANDLED: UnhandledKinds[] = [
   { group: apiGroup('iam'), kind: /^IAM(Policy|AuditConfig|CustomRole|DenyPolicy|AccessBoundaryPolicy)$/ },
   { group: apiGroup('iam'), kind: /^IAM(ServiceAccountKey|WorkforcePoolProvider|WorkloadIdentityPool(Provider)?)$/ },

@@ -36,7 +36,7 @@ export function describeReference({ spec, metadata }: GrantManifest): string {
 export function checkDeclarations(manifest: GrantManifest, declarations: Declaration[]): Diagnostic[] {
   const { kind } = manifest.spec.resourceRef;
   const conditions = declarations.flatMap((declaration) => checkCondition(kind, declaration) ?? []);
-  // The members of one binding share its condition. An error replaces a warning about it.
+  // One diagnostic for each binding, since its members share its condition. An error outranks a warning.
   const faultsLast = conditions.toSorted((a, b) => Number(isFault(a)) - Number(isFault(b)));
   const byBinding = new Map(faultsLast.map((diagnostic) => [diagnostic.path.join(), diagnostic]));
   return [...byBinding.values(), ...checkProject(manifest)];

@@ -267,7 +267,7 @@ export const ERROR_RULES: readonly ErrorRule[] = [
     failure: 'notYet',
     fix: MAY_BE_NEW,
   },
-  // Compute calls the body `resource`, and the bodies of these writes hold what was declared.
+  // Compute names a field of the request's body as `resource.FIELD`, and these bodies hold only what a manifest declared.
   {
     statuses: [400],
     actions: ['createPolicy', 'attach', 'change'],

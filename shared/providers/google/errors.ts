@@ -13,7 +13,7 @@ const MAX_QUOTED_LENGTH = 800;
 const PLAIN_REASONS =
   /^(INVALID_ARGUMENT|FAILED_PRECONDITION|PERMISSION_DENIED|NOT_FOUND|ABORTED|RESOURCE_EXHAUSTED|UNAVAILABLE|UNAUTHENTICATED|invalid|badRequest|forbidden|notFound)$/i;
 
-/** A refusal that no rule knows blames nobody. */
+/** For a refusal that no rule knows, where the manifest may not be at fault. */
 export const UNKNOWN_CAUSE = 'Holdfast knows no fix for this: mend what Google names, and it is tried again';
 
 /** Keeps what Google said, for the drivers that know more of the cause than a rule can. */
@@ -30,7 +30,7 @@ export class GoogleError extends CloudError {
     this.mayBeNew = fault.httpStatus === 403 && /PERMISSION_DENIED|forbidden/.test(fault.reasons.join());
   }
 
-  /** The same answer, better understood. */
+  /** The same answer, with a more exact failure and fix. */
   explained(failure: Failure, fix: string, suspects: readonly string[] = []): GoogleError {
     return new GoogleError(failure, this.fault, this.resource, fix, suspects);
   }

@@ -3,7 +3,7 @@ import { CloudError } from '../../engine/contracts/driver.js';
 
 const NAMES_SHOWN = 10;
 
-/** What Holdfast itself put in an object has gone by the time that is deleted, so what is left is others'. */
+/** Holdfast removes its own contents before it deletes an object, so whatever is left is somebody else's. */
 export function refuseUnlessEmpty(object: string, contents: string[]): void {
   if (contents.length === 0) return;
   throw new CloudError(

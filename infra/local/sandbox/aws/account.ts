@@ -16,7 +16,7 @@ export interface Entity {
 export interface Principal extends Entity {
   /** The ARNs of its managed policies, as those policies spell them. */
   attached: string[];
-  /** By name in lower case. That case is ignored is unconfirmed, so Holdfast relies on neither answer. */
+  /** By name in lower case. It is not confirmed that AWS ignores case here, so Holdfast does not rely on it either way. */
   inline: Map<string, { name: string; document: string }>;
   boundary?: string | undefined;
   /** With unique ids in place of the ARNs of users and roles. */

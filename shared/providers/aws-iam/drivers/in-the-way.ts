@@ -27,7 +27,7 @@ function stillListed(): CloudError {
 
 /** Holds a deletion up while anything is attached, and tells a lagging listing from somebody else's attachment. */
 export class InTheWay {
-  /** Oldest first. Only this process's: after another's detach, the deletion is reported and tried again later. */
+  /** When this process detached what, oldest first. After another process's detach, the deletion is reported and tried again later. */
   readonly #detachedAt = new Map<string, number>();
 
   constructor(private readonly clock: Clock) {}

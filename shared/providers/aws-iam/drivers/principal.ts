@@ -113,7 +113,7 @@ export function principalDriver(kind: PrincipalKind, sessions: Sessions, inTheWa
         if (!address.trustCycle || !(error instanceof UnknownPrincipalError)) throw error;
         // Among roles that trust each other one must come first. An update then gives it its declared trust policy.
         await createPrincipal(iam, kind, address, { ...wanted, assumeRolePolicyDocument: TRUST_NOBODY });
-        // With no answer to believe, the engine waits for a read rather than calling the role ready.
+        // Returning no object makes the engine read the role, rather than call it ready with the stand-in policy.
         return undefined;
       });
     },

@@ -83,7 +83,7 @@ export async function claimOtherMembers(
   return { claims, look, note: `The other members of group ${text} were not read: ${answer.message}` };
 }
 
-/** A declared group is looked at as soon as it has been made. Its id sets that question apart from the one before. */
+/** Answers are cached by question, so once a declared group has been made, its id is added in order to ask afresh. */
 async function lookUpMembers(
   manifest: Manifest,
   membersOf: Address,

@@ -63,7 +63,7 @@ export async function onceItExists(
     'DependencyNotReady',
     `Its policies follow once the ${kind.toLowerCase()} exists`,
   );
-  // An empty claim is kept as last resolved. Made anew, it could take another account's principal as confirmed.
+  // A claim with no grants keeps its last target. A new one could carry a confirmation over to another account's principal.
   return claims.map((claim) =>
     claim.grants?.length
       ? { ...claim, grants: claim.grants.map((draft) => ({ notBefore, ...draft })) }

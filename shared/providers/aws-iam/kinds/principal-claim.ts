@@ -35,7 +35,7 @@ export function principalClaim(
   return {
     claim: {
       type,
-      // Without the ProviderConfig: until a new one resolves, nothing says that it is another account.
+      // The slot leaves the ProviderConfig out, so the last target is kept until a new config resolves.
       slot,
       target: located instanceof Unresolved ? located : targetAt(type, located.connection, located.entity),
       targetEndsWith: typeof text === 'string' ? `:${kind}/${text}` : undefined,

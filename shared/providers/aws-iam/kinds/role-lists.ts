@@ -63,7 +63,7 @@ export function listFaults(manifest: Manifest<ManagedSpec>): (Fault | undefined)
   return [...(arns ? faultsOf(arns) : []), ...(names ?? [])];
 }
 
-/** An entry that was skipped would read as one to remove. */
+/** A faulty entry is an error: the list is exclusive, so skipping the entry would remove its policy. */
 export function listDiagnostics(manifest: Manifest<ManagedSpec>): Diagnostic[] {
   const { path = [], policies = [], halves = 0 } = inlineListOf(manifest) ?? {};
   const repeated = [...groupBy(policies, ({ name }) => nameKey(name))].filter(([, same]) => same.length > 1);

@@ -15,7 +15,7 @@ export interface Trust {
   waitsFor: string[];
   /** Roles that trust each other cannot each come first, so the driver is told of them instead. */
   cycle?: TrustCycle;
-  /** To be remembered: these principals were found to lead to no cycle. */
+  /** For the memo: it stands for the trusted principals, once they are found to lead to no cycle. */
   acyclic?: string;
 }
 

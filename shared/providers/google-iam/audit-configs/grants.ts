@@ -55,7 +55,7 @@ export function auditGrantsOf(configs: readonly AuditConfig[]): Grant[] {
   );
 }
 
-/** The roles that these grants name: whoever declares a log type also speaks for the exemptions from it. */
+/** The roles that these grants name: exclusive ownership of a log type also covers the exemptions from it. */
 export function auditRolesOf(grants: readonly Grant[]): string[] {
   return grants.flatMap((grant) => [auditGrant(logOf(grant)).role, exemptionRole(logOf(grant))]);
 }

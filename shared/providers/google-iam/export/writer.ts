@@ -6,7 +6,7 @@ import { type Name, pathOf } from '../names.js';
 
 const MAX_NAME_LENGTH = 200;
 
-/** How one dialect declares what is in the cloud. A text stands for what it cannot declare. */
+/** How one dialect declares what is in the cloud. For what it cannot declare, it returns a note in place of a manifest. */
 export interface Writer {
   grants(name: Name, grants: Grant[]): (Manifest | string)[];
   auditConfig(name: Name, config: AuditConfig): Manifest | string;

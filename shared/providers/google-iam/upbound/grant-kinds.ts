@@ -26,7 +26,7 @@ import { Translation } from './translation.js';
 
 type Managed = Manifest<ManagedSpec>;
 
-/** A grant is nothing without these, whatever the management policies. Taking it for empty would revoke. */
+/** These are required whatever the management policies: a manifest taken for empty would revoke its grant. */
 function required({ spec }: Managed, { row, fields }: Naming, names: string[]): Diagnostic[] {
   const given = atCreation(spec);
   // A guess would grant on a whole project.
@@ -48,7 +48,7 @@ async function resolveGrants(
   const claim = {
     ...placed,
     slot: translation.slot,
-    // The target last resolved is kept, so nothing new may be granted there under the credentials of that time.
+    // A faulty config keeps the last target with its old credentials, under which nothing new may be granted.
     grants: grants.map((grant) => ({ ...grantDraft(grant), notBefore: config.problem })),
     exclusive: exclusiveOf(manifest, type === AUDIT_CONFIG ? auditRolesOf(grants) : grants.map((grant) => grant.role)),
     uses: [...references.uses],

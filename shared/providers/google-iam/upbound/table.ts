@@ -22,7 +22,7 @@ export interface Naming {
 
 const field = (name: string, part = name, referent?: string): NameField => ({ name, part, referent });
 
-/** `kind` is `group/Kind`, and `target` a kind of `../table.ts`. Of its rows, the one that has all the fields' parts. */
+/** `kind` is `group/Kind`, and `target` a kind of `../table.ts`. It takes that kind's row whose template has every field's part. */
 function naming(groupAndKind: string, target: string, ...fields: NameField[]): Naming {
   const [service = '', kind = ''] = groupAndKind.split('/');
   const row = rowsOf(target).find(({ template }) => fields.every(({ part }) => template.includes(`{${part}}`)));
