@@ -50,6 +50,15 @@ export function nearest(word: string, candidates: readonly string[], edits = 2):
   return near.length > 0 ? closest(word, near) : undefined;
 }
 
+const EXPLAINED = { error: explain };
+const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>();
+
+/** Several times faster on valid input. Compiling takes time too, so it waits for a schema's first use. */
+function compiled<Output>(schema: z.ZodType<Output>): z.ZodType<Output> {
+  if (!compiledSchemas.has(schema)) compiledSchemas.set(schema, z.compile(schema));
+  return compiledSchemas.get(schema) as z.ZodType<Output>;
+}
+
 /** Parses `value`, which lies at `at` in its document, and adds each issue to `diagnostics` with its fix. */
 export function parseInto<Output>(
   diagnostics: Diagnostic[],
@@ -57,7 +66,7 @@ export function parseInto<Output>(
   value: unknown,
   at: Path = [],
 ): Output | undefined {
-  const result = schema.safeParse(value, { error: explain });
+  const result = compiled(schema).safeParse(value, EXPLAINED);
   for (const issue of result.error?.issues ?? []) {
     const path = issue.path as Path;
     if (issue.code !== 'unrecognized_keys') diagnostics.push(fault([...at, ...path], issue.message));

@@ -54,17 +54,17 @@ export function checkDocument(value: unknown, catalogue: Catalogue, options: Doc
   const name = { group: groupOf(apiVersion), kind: typeMeta.kind };
   if (name.kind === 'List') return { diagnostics: [fault(['items'], 'a List needs a list of manifests here; add it')] };
 
-  const subject = `${asWord(name.kind)}${typeof metadata.name === 'string' ? ` ${asWord(metadata.name)}` : ''}`;
   const kind = catalogue.find(name);
   const checked =
     kind && !isSkipped(catalogue, kind)
       ? checkKnown(value, catalogue, kind, options)
       : checkUnknown(catalogue, name, apiVersion, value.spec);
-  const { skipsAccess, ...rest } = checked;
-  return { subject, ...rest, skippedAccess: skipsAccess ? skippedAccess(name, metadata, options) : undefined };
+  checked.subject ??= `${asWord(name.kind)}${typeof metadata.name === 'string' ? ` ${asWord(metadata.name)}` : ''}`;
+  if (checked.skipsAccess) checked.skippedAccess = skippedAccess(name, metadata, options);
+  return checked;
 }
 
-type Checked = Omit<CheckedDocument, 'skippedAccess'> & { skipsAccess?: boolean };
+type Checked = CheckedDocument & { skipsAccess?: boolean };
 
 function skippedAccess(
   { kind }: GroupKind,
@@ -83,7 +83,7 @@ function checkKnown(
 ): Checked {
   const diagnostics: Diagnostic[] = [];
   const unread = catalogue.unread?.has(kind) ? kind.optInField : undefined;
-  const manifest = parseManifest(diagnostics, { ...value, spec: withoutField(value.spec, unread) }, kind, options);
+  const manifest = parseManifest(diagnostics, withoutField(value, unread), kind, options);
   if (!manifest || diagnostics.some(isFault)) return { diagnostics, kind };
   const path = kind.optInField ? unread && [unread] : findUnhandled(catalogue, kind)?.access;
   const optIn = unread && optInName(catalogue, kind);
@@ -92,8 +92,9 @@ function checkKnown(
   return { subject, diagnostics: [...diagnostics, ...skipped], kind, manifest, skipsAccess: skipped.length > 0 };
 }
 
-function withoutField(spec: unknown, field: string | undefined): unknown {
-  return field !== undefined && isRecord(spec) ? { ...spec, [field]: null } : spec;
+function withoutField(document: Record<string, unknown>, field: string | undefined): Record<string, unknown> {
+  const { spec } = document;
+  return field !== undefined && isRecord(spec) ? { ...document, spec: { ...spec, [field]: null } } : document;
 }
 
 function isLocalConfig({ annotations }: Record<string, unknown>): boolean {
@@ -191,8 +192,12 @@ function checkDeletionTimestamp(document: unknown): Diagnostic[] {
 
 /** Kubernetes takes a field with no value as absent. */
 function withoutNulls(value: unknown): unknown {
+  if (!holdsNull(value)) return value;
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isRecord(value)) return value;
   const fields = Object.entries(value).filter(([, field]) => field !== null);
   return Object.fromEntries(fields.map(([name, field]) => [name, withoutNulls(field)]));
 }
+
+const holdsNull = (value: unknown): boolean =>
+  value === null || (typeof value === 'object' && Object.values(value).some(holdsNull));

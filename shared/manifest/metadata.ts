@@ -83,11 +83,11 @@ export function parseMetadata(
 ): Metadata | undefined {
   const parsed = parseInto(diagnostics, metadataSchema, value, ['metadata']);
   if (!parsed) return undefined;
-  const { [LAST_APPLIED]: _, ...annotations } = parsed.annotations ?? {};
   const metadata: Metadata = { name: parsed.name };
   if (kind.namespaced) metadata.namespace = parsed.namespace ?? namespace ?? 'default';
   if (parsed.labels && Object.keys(parsed.labels).length > 0) metadata.labels = parsed.labels;
-  if (Object.keys(annotations).length > 0) metadata.annotations = annotations;
+  const annotations = Object.entries(parsed.annotations ?? {}).filter(([name]) => name !== LAST_APPLIED);
+  if (annotations.length > 0) metadata.annotations = Object.fromEntries(annotations);
   if (parsed.ownerReferences?.length) metadata.ownerReferences = parsed.ownerReferences;
 
   if (isNamespace(kind)) parseInto(diagnostics, namespaceName, parsed.name, ['metadata', 'name']);

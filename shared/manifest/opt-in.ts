@@ -45,15 +45,16 @@ export function optInName(catalogue: Catalogue, kind: KindSchema): string {
  */
 export async function unreadIn(
   text: string,
-  { unread }: Catalogue,
+  { unread = new Set() }: Catalogue,
   storedKinds: StoredKinds,
-): Promise<Set<KindSchema>> {
-  const kinds = [...(unread ?? [])];
-  const mentioned = kinds.filter(({ group, kind, optInField = '' }) =>
-    [group, kind, optInField].every((word) => text.includes(word)),
+): Promise<ReadonlySet<KindSchema>> {
+  const kinds = [...unread];
+  const mentioned = kinds.filter(
+    ({ group, kind, optInField = '' }) => text.includes(group) && text.includes(kind) && text.includes(optInField),
   );
+  if (mentioned.length === 0) return unread;
   const opens = (kind: KindSchema, other: KindSchema): boolean => other === kind || isReadWith(other, kind);
   const asked = kinds.filter((kind) => mentioned.some((other) => opens(kind, other)));
-  const stored = asked.length > 0 ? await storedKinds(asked) : [];
+  const stored = await storedKinds(asked);
   return new Set(kinds.filter((other) => !stored.some((kind) => opens(kind, other))));
 }

@@ -21,11 +21,11 @@ function checkSize(bytes: number): void {
   if (bytes > LIMITS.fileBytes.max) throw new UserError(pastLimit('fileBytes', 'split it into several files'));
 }
 
-const decode = (bytes: Uint8Array): string => new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+const UTF_8 = new TextDecoder('utf-8', { fatal: true });
 
 export function readTextFile(path: string): string {
   checkSize(statSync(path).size);
-  return decode(readFileSync(path));
+  return UTF_8.decode(readFileSync(path));
 }
 
 /** For input whose size is not known beforehand. */
@@ -37,5 +37,5 @@ export async function readTextStream(stream: AsyncIterable<Uint8Array>): Promise
     checkSize(bytes);
     chunks.push(chunk);
   }
-  return decode(Buffer.concat(chunks));
+  return UTF_8.decode(Buffer.concat(chunks));
 }

@@ -1,6 +1,6 @@
 import { createReadStream, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { readTextStream } from './read.js';
+import { readTextFile, readTextStream } from './read.js';
 
 export const STDIN_NAME = '<stdin>';
 export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
@@ -28,7 +28,7 @@ export async function* sourcesAt(paths: readonly string[], stdin: AsyncIterable<
       if (!entry || seen.has(entry.identity)) return;
       seen.add(entry.identity);
       if (entry.isFolder) yield* visitFolder(path);
-      else yield { is: 'text', file, text: await readTextStream(path === STDIN ? stdin : createReadStream(path)) };
+      else yield { is: 'text', file, text: await textAt(path, entry.isFile, stdin) };
     } catch (error) {
       yield { is: 'unreadable', file, error };
     }
@@ -54,11 +54,27 @@ export async function* sourcesAt(paths: readonly string[], stdin: AsyncIterable<
   for (const path of paths) yield* visit(path, true);
 }
 
+interface Entry {
+  identity: string;
+  isFolder: boolean;
+  isFile: boolean;
+}
+
 /** Undefined for what a folder holds besides manifests. `named` says that the user gave this very path. */
-function entryAt(path: string, named: boolean): { identity: string; isFolder: boolean } | undefined {
+function entryAt(path: string, named: boolean): Entry | undefined {
   if (!named && TOOL_FILE.test(basename(path))) return undefined;
-  const isFolder = path !== STDIN && statSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
+  const stats = path === STDIN ? undefined : statSync(path, { throwIfNoEntry: false });
+  const isFolder = stats?.isDirectory() === true;
   if (!named && !isFolder && !MANIFEST_FILE.test(path)) return undefined;
   // A pipe has no real path, and only what a folder leads to can form a loop.
-  return { identity: isFolder || !named ? realpathSync(path) : path, isFolder };
+  return {
+    identity: isFolder || !named ? realpathSync.native(path) : path,
+    isFolder,
+    isFile: stats?.isFile() === true,
+  };
+}
+
+/** A stream costs far more than a small file's text, so it is kept for pipes, whose size is not known. */
+function textAt(path: string, isFile: boolean, stdin: AsyncIterable<Uint8Array>): Promise<string> | string {
+  return isFile ? readTextFile(path) : readTextStream(path === STDIN ? stdin : createReadStream(path));
 }

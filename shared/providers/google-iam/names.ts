@@ -1,3 +1,4 @@
+import { once } from '../../collections.js';
 import { type Row, rowsOf, TARGET_ROWS, type TargetRow } from './table.js';
 
 export type Parts = Record<string, string | undefined>;
@@ -43,13 +44,19 @@ function fold(placeholder: string, value: string): string {
 const placeholderIn = (segment: string): string | undefined =>
   segment.startsWith('{') ? segment.slice(1, -1) : undefined;
 
-export function placeholdersOf(row: Row): string[] {
-  return row.template.split('/').flatMap((segment) => placeholderIn(segment) ?? []);
+// Each is worked out once for a row, since every manifest's reference is matched several times.
+const SEGMENTS = new Map<Row, string[]>();
+const PLACEHOLDERS = new Map<Row, string[]>();
+
+const segmentsOf = (row: Row): readonly string[] => once(SEGMENTS, row, () => row.template.split('/'));
+
+export function placeholdersOf(row: Row): readonly string[] {
+  return once(PLACEHOLDERS, row, () => segmentsOf(row).flatMap((segment) => placeholderIn(segment) ?? []));
 }
 
 /** The placeholder of the resource's own id. A singleton has none. */
 export function idPlaceholderOf(row: Row): string | undefined {
-  return placeholderIn(row.template.slice(row.template.lastIndexOf('/') + 1));
+  return placeholderIn(segmentsOf(row).at(-1) ?? '');
 }
 
 /** The only way to a Name. Undefined if a value is missing or does not fit its place. */
@@ -71,7 +78,7 @@ export function pathOf({ row, parts }: Name): string {
 
 export function matchPath<Of extends Row>(row: Of, path: string): Name<Of> | undefined {
   const segments = path.split('/');
-  const template = row.template.split('/');
+  const template = segmentsOf(row);
   if (idPlaceholderOf(row) === REPOSITORY) segments.push(segments.splice(template.length - 1).join('/'));
   if (segments.length !== template.length) return undefined;
   const values: Parts = {};
@@ -106,8 +113,12 @@ export function parseName(kind: string, text: string): Name | undefined {
 
 /** Reads an `external`: a resource name, or only its values, where the leading project may be left to `project`. */
 export function parseExternal(kind: string, text: string, project?: string): Name | undefined {
-  const short = rowsOf(kind).map((row) => matchShort(row, relative(text), project));
-  return parseName(kind, text) ?? short.find(Boolean);
+  return (
+    parseName(kind, text) ??
+    rowsOf(kind)
+      .map((row) => matchShort(row, relative(text), project))
+      .find(Boolean)
+  );
 }
 
 function matchShort(row: Row, text: string, project: string | undefined): Name | undefined {

@@ -35,6 +35,7 @@ export function describeReference({ spec, metadata }: GrantManifest): string {
 
 export function checkDeclarations(manifest: GrantManifest, declarations: Declaration[]): Diagnostic[] {
   const { kind } = manifest.spec.resourceRef;
+  if (!declarations.some(({ condition }) => condition)) return checkProject(manifest);
   const conditions = declarations.flatMap((declaration) => checkCondition(kind, declaration) ?? []);
   // One diagnostic for each binding, since its members share its condition. An error outranks a warning.
   const faultsLast = conditions.toSorted((a, b) => Number(isFault(a)) - Number(isFault(b)));
@@ -60,6 +61,7 @@ export function checkCondition(kind: string, declaration: Declaration): Diagnost
 /** Warns of what looks as if it chose the target's project, and does not. */
 function checkProject(manifest: GrantManifest): Diagnostic[] {
   const { kind, name, namespace, external = '' } = manifest.spec.resourceRef;
+  if (!namespace && !manifest.metadata.annotations) return [];
   const inNamespacesProject = !name && parseExternal(kind, external || ANY_PROJECT, ANY_PROJECT)?.parts.project;
   if (!inNamespacesProject || parseExternal(kind, external)) return [];
   const ignored = [

@@ -1,3 +1,4 @@
+import { groupBy } from '../../collections.js';
 import type { GroupKind } from '../../manifest/catalogue.js';
 import { apiGroup } from '../config-connector/kind.js';
 
@@ -129,8 +130,10 @@ export const DATASET_KIND = 'BigQueryDataset';
 /** These have no manifest, so only `external` names them. */
 export const EXTERNAL_ONLY = ['Organization', 'BillingAccount'];
 
+const ROWS_BY_KIND = groupBy(ROWS, ({ kind }) => kind);
+
 export function rowsOf(kind: string): Row[] {
-  return ROWS.filter((row) => row.kind === kind);
+  return ROWS_BY_KIND.get(kind) ?? [];
 }
 
 export function groupKindOf(kind: string): GroupKind {
