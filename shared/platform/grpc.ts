@@ -55,7 +55,7 @@ export async function requireCredentials(
     const [what, variable] = database ? ['store', 'HOLDFAST_STATE'] : ['deployment', 'HOLDFAST_PROJECT'];
     throw new UserError(
       `No usable Google credentials for the ${what} in ${project}. Run "gcloud auth application-default login", ` +
-        `or set GOOGLE_APPLICATION_CREDENTIALS. To use the embedded store, unset ${variable}. (${messageOf(error)})`,
+        `or set GOOGLE_APPLICATION_CREDENTIALS. To use a local file, unset ${variable}. (${messageOf(error)})`,
       { cause: error },
     );
   }

@@ -59,6 +59,19 @@ describe('a policy that moves a role from Ana to Bo', () => {
   });
 });
 
+test('unlike the originals, they ignore the case of addresses and remove the tombstones of withdrawn grants', () => {
+  const viewers = (...members: string[]) => [{ role: 'roles/viewer', members }];
+  const partial = {
+    ...partialPolicy('p', { 'roles/viewer': ['user:bo@example.com'] }),
+    status: { lastAppliedBindings: viewers('user:ana@example.com') },
+  };
+  const skeleton = toIAMPolicySkeleton(partial);
+  const bindings = viewers('deleted:user:ana@example.com?uid=1', 'user:Bo@example.com');
+  const live = { ...skeleton, spec: { ...skeleton.spec, bindings } };
+  const { status } = computePartialPolicyWithMergedBindings(partial, live, resolver);
+  expect(status.allBindings).toEqual(viewers('user:Bo@example.com'));
+});
+
 test("the resolver is given the policy's namespace", () => {
   const partial = partialPolicy('p', { 'roles/viewer': [{ serviceAccountRef: { name: 'ci' } }] });
   const resolve = (_member, from, namespace) => `serviceAccount:${from.serviceAccountRef.name}@${namespace}`;
