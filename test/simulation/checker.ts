@@ -217,12 +217,16 @@ export class Checker {
   #leaks(end: EndState): string[] {
     const mayBeAbandoned = (key: string) =>
       this.declarations.arrived().some((versions) => versions.some(({ abandoned }) => abandoned?.has(grantOf(key))));
-    return [...this.#applied].filter((key) => !end.mayStay(key) && !mayBeAbandoned(key));
+    const mayBeOthers = (key: string) => key === nodeOf(key) + shortMember(ALIAS.main) && this.#mayBeConfused(key);
+    return [...this.#applied].filter((key) => !end.mayStay(key) && !mayBeAbandoned(key) && !mayBeOthers(key));
+  }
+
+  #mayBeConfused(key: string): boolean {
+    return [...this.#confusable].some((other) => nodeOf(other) === nodeOf(key));
   }
 
   #endState(statuses: readonly Status[]): EndState {
     const { live, declarations, overrides, undeclared, quota } = this;
-    const mayBeConfused = (key: string) => [...this.#confusable].some((other) => nodeOf(other) === nodeOf(key));
     return new EndState({
       live,
       declarations,
@@ -230,7 +234,7 @@ export class Checker {
       undeclared,
       statuses,
       quota,
-      mayBeConfused,
+      mayBeConfused: (key) => this.#mayBeConfused(key),
       now: this.clock.now,
     });
   }
