@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { compareText, groupBy } from '../collections.js';
+import { compareText, groupBy, unique } from '../collections.js';
 import { messageOf } from '../errors.js';
 import { type Message, workTopic } from './contracts/queue.js';
 import type { Runtime } from './contracts/runtime.js';
@@ -15,6 +15,8 @@ export const workItem = z.object({
   targets: z.array(z.string()).default([]),
   /** Those of a small event, which go ahead of any backlog. */
   resources: z.array(z.string()).default([]),
+  /** Targets to pass over once the open resources are resolved, so that they share that pass. */
+  checks: z.array(z.object({ key: z.string(), api: z.string() })).default([]),
   /** Routine checks only: no resource has changed. */
   routine: z.boolean().default(false),
   /** When the earliest of its targets fell due. */
@@ -26,15 +28,18 @@ const KEYS_PER_MESSAGE = 25;
 
 type Enqueued = Pick<Schedule, 'key' | 'family'> & Partial<Pick<Schedule, 'api' | 'readGroup'>>;
 
-/** Tells families that they have resources to resolve. */
+/** Tells families that they have resources to resolve, and perhaps targets to check after that. */
 export async function enqueueResources(
   runtime: Runtime,
   open: readonly Pick<Resource, 'key' | 'family'>[],
+  targets: readonly Schedule[] = [],
 ): Promise<void> {
   await Promise.all(
-    [...groupBy(open, ({ family }) => family)].map(([family, own]) => {
+    unique([...open, ...targets].flatMap(({ family }) => family ?? [])).map((family) => {
+      const own = open.filter((resource) => resource.family === family);
       const resources = own.length > KEYS_PER_MESSAGE ? [] : own.map(({ key }) => key);
-      return family && publish(runtime, family, [{ data: JSON.stringify({ resources }) }]);
+      const checks = targets.filter((target) => target.family === family).map(({ key, api }) => ({ key, api }));
+      return publish(runtime, family, [{ data: JSON.stringify(checks[0] ? { resources, checks } : { resources }) }]);
     }),
   );
 }

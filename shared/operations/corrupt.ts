@@ -8,7 +8,8 @@ import { history } from '../engine/records/history.js';
 import { commitWithHistory } from '../engine/records/history-writes.js';
 import { ledgers } from '../engine/records/ledger.js';
 import { ledgerDiffs } from '../engine/records/ledger-diff.js';
-import { RESOURCE_TAGS, resources } from '../engine/records/resource.js';
+import { renewals } from '../engine/records/renewal.js';
+import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
 import { apis, schedules } from '../engine/records/schedule.js';
 import { scanPages, scopes } from '../engine/records/scope.js';
 import type { CorruptDocument } from '../engine/records/table.js';
@@ -24,7 +25,7 @@ export async function findCorrupt(store: Store): Promise<CorruptDocument[]> {
   const collect = (document: CorruptDocument): number => found.push(document);
   await controls.getMany(store, [DEFAULT_CONTROL.key], collect);
   await sweeps.getMany(store, [LAST_SWEEP], collect);
-  for (const table of [resources, schedules, aliases, apis, batches, prunes, scopes, scanPages, contents])
+  for (const table of [resources, schedules, aliases, apis, batches, prunes, renewals, scopes, scanPages, contents])
     found.push(...(await table.corrupt(store)));
   return [...found, ...(await ledgers.corrupt(store, SMALL_PAGES))];
 }
@@ -38,8 +39,10 @@ export async function corruptDeclarations(store: Store): Promise<CorruptDocument
 export async function corruptMembers(
   store: Store,
   { set, prune }: { set?: string | undefined; prune?: boolean | undefined },
+  sound: readonly Resource[],
 ): Promise<CorruptDocument[]> {
-  return prune && set !== undefined ? resources.corrupt(store, { tags: [RESOURCE_TAGS.set(set)] }) : [];
+  const except = sound.map(({ key }) => key);
+  return prune && set !== undefined ? resources.corrupt(store, { tags: [RESOURCE_TAGS.set(set)], except }) : [];
 }
 
 /** Deletes one corrupt document, named as COLLECTION/ID. It refuses a sound one. */

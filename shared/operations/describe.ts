@@ -2,6 +2,7 @@ import { compareText, unique } from '../collections.js';
 import { describeGrant } from '../engine/contracts/grant.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
 import { originOf } from '../engine/records/common.js';
+import { withRenewals } from '../engine/records/renewal.js';
 import { type Claim, nameOf, RESOURCE_TAGS, resources } from '../engine/records/resource.js';
 import type { OnCorrupt } from '../engine/records/table.js';
 import { rfc3339 } from '../engine/timing.js';
@@ -33,7 +34,8 @@ export async function describe(runtime: Runtime, resource: ResourceView, onCorru
   const { store } = runtime;
   const identity = identityOf(resource);
   const key = resourceKey(identity);
-  const stored = (await resources.get(store, key))?.value;
+  const row = await resources.get(store, key);
+  const [stored] = await withRenewals(store, row ? [row.value] : []);
   const watchers = await resources.all(store, { tags: [RESOURCE_TAGS.watches(key)] });
   const claims = stored?.claims ?? [];
   const history: HistoryRecord[] = [];

@@ -1,7 +1,8 @@
 import { listSome } from '../collections.js';
 import { type Prune, prunes } from '../engine/records/batch.js';
 import type { Stamp } from '../engine/records/common.js';
-import { nameOf, RESOURCE_TAGS, type Resource, refusedSpec, resources } from '../engine/records/resource.js';
+import { renewals, renewalsOf, withRenewals } from '../engine/records/renewal.js';
+import { nameOf, RESOURCE_TAGS, type Resource, refusedSpec, resources, setNames } from '../engine/records/resource.js';
 import { lastEnd } from '../engine/records/resource-codec.js';
 import { updateResources } from '../engine/records/resource-writes.js';
 import { MINUTE, rfc3339 } from '../engine/timing.js';
@@ -42,8 +43,10 @@ export async function findFutureTimes(
   // In a deployment Pub/Sub's clock dates an event that gives no time, and this machine's is no judge of that.
   const isAhead = (stamp: Stamp): boolean => isFuture(stamp.time) && (embedded || stamp.time > stamp.published);
 
-  const members =
-    prune && set !== undefined ? await resources.all(runtime.store, { tags: [RESOURCE_TAGS.set(set)] }) : [];
+  const except = stored.map(({ key }) => key);
+  const others =
+    prune && set !== undefined ? await resources.all(runtime.store, { tags: [RESOURCE_TAGS.set(set)], except }) : [];
+  const members = await withRenewals(runtime.store, others);
   const ahead = new Map(
     [...stored, ...members]
       .filter((resource) => {
@@ -66,6 +69,9 @@ export async function findFutureTimes(
       // The prune goes first, and earlier, so that it never outranks the resources that it kept.
       if (pruneAhead)
         await prunes.update(runtime, pruneAhead.key, (each) => each && { ...each, stamp: cap(before - 1, each.stamp) });
+      for (const { value } of await renewalsOf(runtime.store, [...ahead.values()].flatMap(setNames)))
+        if (isAhead(value.stamp))
+          await renewals.update(runtime, value.key, (each) => each && { ...each, stamp: cap(before, each.stamp) });
       await updateResources(runtime, [...ahead.keys()], (resource) => resource && corrected(resource));
     },
   };

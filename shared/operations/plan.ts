@@ -90,7 +90,7 @@ export async function plan(
   if (await rehearsal.recheckWithdrawals(members)) members = await membersOf(runtime, prepared);
   const problems = [
     ...((await batches.get(runtime.store, prepared.batch))?.value.finished?.problems ?? []),
-    ...(await corruptMembers(runtime.store, submission)).map(({ message }) => message),
+    ...(await corruptMembers(runtime.store, submission, members)).map(({ message }) => message),
   ];
   const results = await resultsOf(runtime, submission, prepared, members);
   const refused = await rehearsal.refusals('apply');

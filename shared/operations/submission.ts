@@ -12,6 +12,7 @@ import {
 } from '../engine/intake/admit.js';
 import { sparedBy } from '../engine/intake/batches.js';
 import { arrivalsOf, requestOf, stampOf } from '../engine/intake/intake.js';
+import { withRenewals } from '../engine/records/renewal.js';
 import {
   describeSets,
   isDeleted,
@@ -21,7 +22,7 @@ import {
   resources,
   setNames,
 } from '../engine/records/resource.js';
-import { skipCorrupt } from '../engine/records/table.js';
+import { type Row, skipCorrupt } from '../engine/records/table.js';
 import { newId } from '../engine/timing.js';
 import { encodeBatch } from '../manifest/event.js';
 import {
@@ -51,6 +52,8 @@ export interface Prepared {
   problems: string[];
   /** What was stored under each key before. */
   before: Map<string, Resource | undefined>;
+  /** The same, for those that were there, as rows to read again. */
+  rows: Row<Resource>[];
   isNewSet: boolean;
   /** The resources that the prune will leave, because a skipped document has their name. */
   notPruned: Identity[];
@@ -74,7 +77,10 @@ export async function prepare(
   const rows = await resources.getMany(store, keys, skipCorrupt);
   const before = new Map(keys.map((key, index) => [key, rows[index]?.value]));
 
-  const stored = rows.flatMap((row) => row?.value ?? []);
+  const stored = await withRenewals(
+    store,
+    rows.flatMap((row) => row?.value ?? []),
+  );
   const future = await findFutureTimes(installation, { ...options, stored });
   if (future && !resetFutureTimes) problems.push(future.problem);
   for (const resource of stored) {
@@ -94,6 +100,7 @@ export async function prepare(
     batch,
     problems,
     before,
+    rows: rows.filter((row) => row !== undefined),
     notPruned: spared.map(identityOf),
     isNewSet: tags !== undefined && (await store.query('resources', { tags, limit: 1 })).length === 0,
     messages: encodeBatch(type, ordered, {
@@ -123,7 +130,17 @@ function sendingOrder(kind: Kind | undefined): number {
   return kind?.class === 'object' || kind?.referable ? 1 : 2;
 }
 
-/** The resources whose last event was this batch's, pruned ones included. */
-export async function membersOf({ store }: Runtime, { batch }: Prepared): Promise<Resource[]> {
-  return (await resources.tagged(store, [RESOURCE_TAGS.batch(batch)])).map(({ value }) => value);
+/** The resources whose last event was this batch's, pruned and renewed ones included. */
+export async function membersOf({ store }: Runtime, { batch, rows }: Prepared): Promise<Resource[]> {
+  const written = await resources.all(store, { tags: [RESOURCE_TAGS.batch(batch)] });
+  const keys = new Set(written.map(({ key }) => key));
+  const others = await resources.reread(
+    store,
+    rows.filter(({ value }) => !keys.has(value.key)),
+  );
+  const renewed = await withRenewals(
+    store,
+    others.flatMap((row) => row?.value ?? []),
+  );
+  return [...written, ...renewed.filter(({ request }) => request.batch === batch)];
 }

@@ -8,6 +8,7 @@ import { enqueueOverdue } from '../engine/schedule/sweep.js';
 import { describeIdentity, type Identity } from '../manifest/manifest.js';
 import { corruptMembers } from './corrupt.js';
 import { checkCredentials, type Installation } from './installation.js';
+import { RenewedChecks } from './renewed-checks.js';
 import { type Changes, changesSince, hasFailed, type ResourceResult } from './results.js';
 import { skippedByDeployment } from './skipped.js';
 import { membersOf, prepare, type Submission } from './submission.js';
@@ -61,17 +62,22 @@ export async function submit(
 
   let batch: Batch | undefined;
   const watch = resourceWatch(runtime, () => membersOf(runtime, prepared));
+  let checks: RenewedChecks | undefined;
   const finished = await waitUntil(installation, options, async () => {
     if (!batch?.finished) batch = (await batches.get(runtime.store, prepared.batch))?.value;
-    return batch?.finished ? watch.check() : { done: 0, total: before.size, unit: 'resources' };
+    if (!batch?.finished) return { done: 0, total: before.size, unit: 'resources' };
+    checks ??= await RenewedChecks.of(runtime, batch);
+    return (await checks.progress()) ?? watch.check();
   });
   if (!batch?.finished) return { ...nothing, succeeded: false, sent: true, timedOut: true, problems: [NOT_TAKEN_IN] };
 
-  const members = finished ? watch.all() : await membersOf(runtime, prepared);
+  const members = finished
+    ? watch.all()
+    : (await membersOf(runtime, prepared)).map((each) => checks?.standing(each) ?? each);
   const results = await resultsOf(runtime, submission, prepared, members);
   const names = new Set(results.map(describeIdentity));
   const began = Math.min(...batch.parts.map(({ stamp }) => stamp.published));
-  const unpruned = await corruptMembers(runtime.store, submission);
+  const unpruned = await corruptMembers(runtime.store, submission, members);
   const problems = unique([
     ...batch.finished.problems,
     ...unpruned.map(({ message }) => message),

@@ -6,6 +6,7 @@ export const COLLECTIONS = [
   'apis',
   'batches',
   'sets',
+  'renewals',
   'control',
   'scopes',
   'scans',

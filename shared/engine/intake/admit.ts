@@ -1,12 +1,5 @@
 import { sameJson } from '../../json.js';
-import {
-  ANNOTATIONS,
-  annotation,
-  identityOf,
-  type Manifest,
-  namespaceIdentity,
-  resourceKey,
-} from '../../manifest/manifest.js';
+import { ANNOTATIONS, annotation, type Manifest, namespaceIdentity, resourceKey } from '../../manifest/manifest.js';
 import type { Kind } from '../contracts/kind.js';
 import { statedPolicy } from '../contracts/kind.js';
 import { compareStamps, type Request, removesUndeclared, type Stamp } from '../records/common.js';
@@ -32,6 +25,7 @@ const BACKLOG_SPECS = 4;
 
 /** One resource of one event. */
 export interface Arrival {
+  key: string;
   kind: Kind;
   family: string | undefined;
   manifest: Manifest;
@@ -129,7 +123,7 @@ function created(stored: Resource | undefined, arrival: Arrival): Resource {
   const unfinished = { backlog, claims, unnotified, pinned };
   return {
     ...unfinished,
-    key: resourceKey(identityOf(manifest)),
+    key: arrival.key,
     family,
     manifest,
     generation: (stored?.generation ?? 0) + 1,
@@ -232,7 +226,7 @@ function backlogOf(stored: Resource): BacklogEvent[] {
   return [...kept, { type: 'spec', manifest, time: stamp.time, batch }];
 }
 
-function isIdentical(stored: Resource, arrival: Arrival): boolean {
+export function isIdentical(stored: Resource, arrival: Arrival): boolean {
   const { kind, request } = arrival;
   const manifest = updatedManifest(stored, arrival);
   return (

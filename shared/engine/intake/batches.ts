@@ -1,14 +1,18 @@
-import { listSome } from '../../collections.js';
+import { listSome, unique } from '../../collections.js';
 import { UserError } from '../../errors.js';
 import { identityOf, NOT_PRUNED, type ResourceEvent, resourceKey, successorOf } from '../../manifest/manifest.js';
 import type { Runtime } from '../contracts/runtime.js';
+import type { Store } from '../contracts/store.js';
 import { type Batch, type BatchPart, batches, type Prune, prunes } from '../records/batch.js';
 import { compareStamps, originOf } from '../records/common.js';
 import { commitWithHistory, recordRejections } from '../records/history-writes.js';
+import { type Renewal, renewalsOf, updateWithRenewals, withRenewals } from '../records/renewal.js';
 import { isDeleted, nameOf, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
 import { kindOf, reopened, updateResources } from '../records/resource-writes.js';
+import type { Schedule } from '../records/schedule.js';
 import { admitDelete } from './admit.js';
 import { membershipIn, stampIn } from './membership.js';
+import { dropOlderRenewals, requestChecks } from './renew.js';
 
 const GUARDED_SET_SIZE = 10;
 const PROBLEMS_KEPT_PER_PART = 20;
@@ -45,23 +49,51 @@ export async function recordPart(
   return batch ?? blank;
 }
 
-/** Prunes for a batch whose parts are all stored, and lets its withdrawals go. Returns the resources that it changed. */
-export async function finishBatch(runtime: Runtime, batch: Batch): Promise<Resource[]> {
-  const { changed, refusal } = batch.finished ? { changed: [], refusal: undefined } : await pruneSet(runtime, batch);
-  const waits = (each: Resource): boolean => each.batch.is === 'incomplete' && each.request.batch === batch.key;
-  const members = { tags: [RESOURCE_TAGS.batch(batch.key)] };
-  const keys = await resources.flatMap(runtime.store, members, (each) => (waits(each) ? [each.key] : []));
-  const released = await updateResources(runtime, keys, (stored) =>
-    stored && waits(stored)
-      ? reopened({ ...stored, batch: { is: 'complete', since: runtime.clock.now() } }, 'resolve')
-      : undefined,
+export interface Finished {
+  changed: Resource[];
+  /** The targets of the resources that it renewed. */
+  checks: Schedule[];
+}
+
+/** Prunes for a batch whose parts are all stored, and lets its withdrawals go. */
+export async function finishBatch(runtime: Runtime, batch: Batch): Promise<Finished> {
+  const renewed = batch.finished ? [] : await renewalsIn(runtime.store, batch);
+  const { changed, refusal } = batch.finished
+    ? { changed: [], refusal: undefined }
+    : await pruneSet(runtime, batch, renewed);
+  const released = await release(runtime, batch);
+  const checks = await requestChecks(
+    runtime,
+    renewed.flatMap(({ targets }) => targets),
   );
   if (refusal) await recordRejections(runtime, [refusal], batch.request);
   const problems = [...batch.parts.flatMap((part) => part.problems), ...(refusal ? [refusal] : [])];
   await batches.update(runtime, batch.key, (stored) =>
     stored && !stored.finished ? { ...stored, due: undefined, finished: { problems } } : undefined,
   );
-  return [...changed, ...released];
+  return { changed: [...changed, ...released], checks };
+}
+
+/** The renewals that its parts stored, unless a later prune has replaced them. */
+export async function renewalsIn(store: Store, { key, set, parts }: Batch): Promise<Renewal[]> {
+  const rows = set !== undefined && parts.some(({ prune }) => prune) ? await renewalsOf(store, [set]) : [];
+  return rows.map(({ value }) => value).filter(({ request }) => request.batch === key);
+}
+
+/** Marks the batch as complete in each resource that waits for it, a page at a time. */
+async function release(runtime: Runtime, batch: Batch): Promise<Resource[]> {
+  const waits = (each: Resource): boolean => each.batch.is === 'incomplete' && each.request.batch === batch.key;
+  const change = (stored: Resource | undefined): Resource | undefined =>
+    stored && waits(stored)
+      ? reopened({ ...stored, batch: { is: 'complete', since: runtime.clock.now() } }, 'resolve')
+      : undefined;
+  const released: Resource[] = [];
+  for await (const page of resources.pages(runtime.store, { tags: [RESOURCE_TAGS.batch(batch.key)] })) {
+    const rows = page.filter(({ value }) => waits(value));
+    const keys = rows.map(({ value }) => value.key);
+    released.push(...(await updateResources(runtime, keys, { change, rows })));
+  }
+  return released;
 }
 
 /** The resource as the prune leaves it, if that is newer than the set's hold: deleted, or held by other sets alone. */
@@ -70,7 +102,7 @@ export function pruned(runtime: Runtime, stored: Resource | undefined, prune: Pr
   const { key: set, stamp, request } = prune;
   const { apiVersion, kind, metadata } = stored.manifest;
   const manifest = { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace }, spec: {} };
-  const arrival = { kind: kindOf(runtime, stored), family: stored.family, now: runtime.clock.now() };
+  const arrival = { key: stored.key, kind: kindOf(runtime, stored), family: stored.family, now: runtime.clock.now() };
   return admitDelete(stored, { ...arrival, manifest, stamp, request, set }).resource;
 }
 
@@ -96,7 +128,11 @@ export async function sparedBy(
   );
 }
 
-async function pruneSet(runtime: Runtime, batch: Batch): Promise<{ changed: Resource[]; refusal?: string }> {
+async function pruneSet(
+  runtime: Runtime,
+  batch: Batch,
+  renewed: readonly Renewal[],
+): Promise<{ changed: Resource[]; refusal?: string }> {
   const { set, parts, request } = batch;
   const [stamp] = parts.map((part) => part.stamp).sort(compareStamps);
   if (set === undefined || !stamp || !parts.some((part) => part.prune)) return { changed: [] };
@@ -108,19 +144,31 @@ async function pruneSet(runtime: Runtime, batch: Batch): Promise<{ changed: Reso
     return refuse(`the batch is empty. To empty the set, run: holdfast delete --set ${set}`);
 
   const spared = parts.flatMap((part) => part.spared ?? []);
-  const prune: Prune = { key: set, stamp, request, spared: spared.length > 0 ? spared : undefined };
-  const members = { tags: [RESOURCE_TAGS.set(set)] };
+  const renews = renewed.length > 0;
+  const prune: Prune = { key: set, stamp, request, spared: spared.length > 0 ? spared : undefined, renews };
+  const members = {
+    tags: [RESOURCE_TAGS.set(set)],
+    except: unique(renewed.flatMap(({ generations }) => Object.keys(generations))),
+  };
+  const listMissing = async (onMember?: (member: Resource) => unknown): Promise<Resource[]> => {
+    const older = await resources.flatMap(runtime.store, members, (member) => {
+      onMember?.(member);
+      return isOlder(member, prune) ? [member] : [];
+    });
+    return (await withRenewals(runtime.store, older)).filter((member) => isOlder(member, prune));
+  };
   const begun = (await prunes.get(runtime.store, set))?.value.request.batch === batch.key;
   if (!begun && !request.confirm?.includes('mass-prune')) {
-    const held = await resources.flatMap(runtime.store, members, (member) =>
-      !isDeleted(member) && membershipIn(member, set)?.joinedIn !== batch.key
-        ? [{ name: nameOf(member), goes: isPrunedBy(member, prune) && member.sets.length === 1 }]
-        : [],
-    );
-    const going = held.filter(({ goes }) => goes).map(({ name }) => name);
-    if (held.length >= GUARDED_SET_SIZE && going.length > held.length / 2) {
+    const counts = (member: Resource): boolean =>
+      !isDeleted(member) && membershipIn(member, set)?.joinedIn !== batch.key;
+    let held = members.except.length;
+    const missing = await listMissing((member) => (held += Number(counts(member))));
+    const going = missing
+      .filter((each) => counts(each) && isPrunedBy(each, prune) && each.sets.length === 1)
+      .map(nameOf);
+    if (held >= GUARDED_SET_SIZE && going.length > held / 2) {
       return refuse(
-        `that would delete ${going.length} of its ${held.length} resources (${listSome(going)}). If that is meant, ${parts[0]?.empties ? 'delete' : 'apply'} again with --allow-mass-prune.`,
+        `that would delete ${going.length} of its ${held} resources (${listSome(going)}). If that is meant, ${parts[0]?.empties ? 'delete' : 'apply'} again with --allow-mass-prune.`,
       );
     }
   }
@@ -128,7 +176,7 @@ async function pruneSet(runtime: Runtime, batch: Batch): Promise<{ changed: Reso
   await prunes.update(runtime, set, (stored) =>
     stored && compareStamps(stored.stamp, stamp) >= 0 ? undefined : prune,
   );
-  const missing = await resources.flatMap(runtime.store, members, (member) => (isOlder(member, prune) ? [member] : []));
+  const missing = await listMissing();
   const kept = missing.filter((member) => !isPrunedBy(member, prune)).map(nameOf);
   if (kept.length > 0) {
     await commitWithHistory(
@@ -138,5 +186,7 @@ async function pruneSet(runtime: Runtime, batch: Batch): Promise<{ changed: Reso
     );
   }
   const keys = missing.map(({ key }) => key);
-  return { changed: await updateResources(runtime, keys, (stored) => pruned(runtime, stored, prune)) };
+  const changed = await updateWithRenewals(runtime, keys, { change: (stored) => pruned(runtime, stored, prune) });
+  await dropOlderRenewals(runtime, prune);
+  return { changed };
 }

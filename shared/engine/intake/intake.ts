@@ -7,13 +7,14 @@ import { enqueueResources } from '../enqueue.js';
 import { type BatchPart, batches, type Prune, prunes } from '../records/batch.js';
 import { originOf, type Request, type Stamp } from '../records/common.js';
 import { recordRejections } from '../records/history-writes.js';
+import { updateWithRenewals } from '../records/renewal.js';
 import { type Resource, resources } from '../records/resource.js';
-import { updateResources } from '../records/resource-writes.js';
 import { CorruptDocument, skipCorrupt } from '../records/table.js';
 import { notifyDependents } from '../resolve/dependents.js';
 import { DAY, MINUTE, rfc3339, TOMBSTONE_MS } from '../timing.js';
 import { type Arrival, admitDelete, admitSpec } from './admit.js';
-import { checkPart, finishBatch, pruned, recordPart, sparedBy } from './batches.js';
+import { checkPart, type Finished, finishBatch, pruned, recordPart, sparedBy } from './batches.js';
+import { type Incoming, renew } from './renew.js';
 import { configured } from './settings.js';
 
 const MAX_AHEAD_MS = 5 * MINUTE;
@@ -33,12 +34,17 @@ export async function takeIn(runtime: Runtime, event: ResourceEvent, delivery: D
   if (known) checkPart(known, { ...place, set: event.set, content });
 
   const { arrivals, problems } = arrivalsOf(runtime, event, { stamp, request });
-  const inParts = place.of > 1 || (await isTooLargeForOneCommit(runtime, [...arrivals.keys()]));
-  const admitted = await storeReadable(runtime, event, arrivals, inParts && !known?.finished);
+  const rows = await resources.getMany(runtime.store, [...arrivals.keys()], skipCorrupt);
+  const others = await renew(
+    runtime,
+    [...arrivals.values()].map((arrival, index) => ({ arrival, row: rows[index] })),
+  );
+  const inParts = place.of > 1 || isTooLargeForOneCommit(others);
+  const admitted = await storeReadable(runtime, event, others, inParts && !known?.finished);
   problems.push(...admitted.problems);
   await recordRejections(runtime, problems, event);
 
-  let finished: Resource[] = [];
+  let finished: Finished = { changed: [], checks: [] };
   if (event.batch || event.prune || inParts) {
     const part = {
       part: place.part,
@@ -46,12 +52,17 @@ export async function takeIn(runtime: Runtime, event: ResourceEvent, delivery: D
       stamp,
       resources: arrivals.size,
       problems,
+      renews: others.length < arrivals.size || undefined,
       ...(await pruneOf(runtime, event)),
     };
     const batch = await recordPart(runtime, { key: request.batch, of: place.of, set: event.set, request }, part);
     if (batch.parts.length === batch.of) finished = await finishBatch(runtime, batch);
   }
-  await enqueueResources(runtime, await notifyDependents(runtime, [...admitted.stored, ...finished]));
+  await enqueueResources(
+    runtime,
+    await notifyDependents(runtime, [...admitted.stored, ...finished.changed]),
+    finished.checks,
+  );
   runtime.log('INFO', `Took in ${arrivals.size} resources`, {
     event: 'intake',
     type: event.type,
@@ -82,6 +93,7 @@ export function requestOf(event: ResourceEvent, batch: string): Request {
     ...originOf(event),
     confirm: event.confirm,
     observeObjects: event.objects === 'observe' || undefined,
+    prunes: event.prune || undefined,
   };
 }
 
@@ -122,31 +134,29 @@ export function arrivalsOf(
       continue;
     }
     const { set, takeOver } = event;
-    arrivals.set(resourceKey(identity), { ...origin, kind, family, manifest, set, takeOver, now: clock.now() });
+    const key = resourceKey(identity);
+    arrivals.set(key, { key, ...origin, kind, family, manifest, set, takeOver, now: clock.now() });
   }
   return { arrivals, problems };
 }
 
-async function isTooLargeForOneCommit({ store }: Runtime, keys: string[]): Promise<boolean> {
-  if (keys.length < 2) return false;
-  return (
-    (await resources.getMany(store, keys, skipCorrupt)).reduce((sum, row) => sum + (row?.bytes ?? 0), 0) > ATOMIC_BYTES
-  );
+function isTooLargeForOneCommit(all: readonly Incoming[]): boolean {
+  return all.length > 1 && all.reduce((sum, { row }) => sum + (row?.bytes ?? 0), 0) > ATOMIC_BYTES;
 }
 
 /** A manifest whose stored document is corrupt is refused alone. */
 async function storeReadable(
   runtime: Runtime,
   event: ResourceEvent,
-  arrivals: Map<string, Arrival>,
+  all: readonly Incoming[],
   inParts: boolean,
 ): Promise<{ stored: Resource[]; problems: string[] }> {
   try {
-    return await storeArrivals(runtime, event, arrivals, inParts);
+    return await storeArrivals(runtime, event, all, inParts);
   } catch (error) {
     if (!(error instanceof CorruptDocument) || error.collection !== 'resources') throw error;
-    const others = new Map([...arrivals].filter(([key]) => !error.isFor(key)));
-    if (others.size === arrivals.size) throw error;
+    const others = all.filter(({ arrival }) => !error.isFor(arrival.key));
+    if (others.length === all.length) throw error;
     const { stored, problems } = await storeReadable(runtime, event, others, inParts);
     return { stored, problems: [error.message, ...problems] };
   }
@@ -156,27 +166,31 @@ async function storeReadable(
 async function storeArrivals(
   runtime: Runtime,
   event: ResourceEvent,
-  arrivals: Map<string, Arrival>,
+  all: readonly Incoming[],
   inParts: boolean,
 ): Promise<{ stored: Resource[]; problems: string[] }> {
   const admit = event.type === 'delete' ? admitDelete : admitSpec;
   const readPrune = async (): Promise<Prune | undefined> =>
     event.set === undefined ? undefined : (await prunes.get(runtime.store, event.set))?.value;
   const problems = new Map<string, string>();
-  const found: Resource[] = [];
+  const found = new Map<string, Resource>();
+  const arrivals = new Map(all.map(({ arrival }) => [arrival.key, arrival]));
   const keys = [...arrivals.keys()];
   const before = await readPrune();
-  const change = (stored: Resource | undefined, key: string): Resource | undefined => {
-    const arrival = arrivals.get(key);
-    const { resource, problem } = arrival ? admit(stored, { ...arrival, inParts, now: runtime.clock.now() }) : {};
-    if (problem) problems.set(key, problem);
-    if (stored) found.push(stored);
-    return pruned(runtime, resource ?? stored, before) ?? resource;
-  };
-  const written = await updateResources(runtime, keys, change, (was, is) => configured(runtime, was, is));
+  const written = await updateWithRenewals(runtime, keys, {
+    rows: all.map(({ row }) => row),
+    historyOf: (was, is) => configured(runtime, was, is),
+    change(stored, key) {
+      const arrival = arrivals.get(key);
+      const { resource, problem } = arrival ? admit(stored, { ...arrival, inParts, now: runtime.clock.now() }) : {};
+      if (problem) problems.set(key, problem);
+      if (stored) found.set(key, stored);
+      return pruned(runtime, resource ?? stored, before) ?? resource;
+    },
+  });
   // A prune that began meanwhile may have listed its set before these were stored.
   const after = await readPrune();
   if (digest(after) !== digest(before))
-    written.push(...(await updateResources(runtime, keys, (stored) => pruned(runtime, stored, after))));
-  return { stored: [...found, ...written], problems: [...problems.values()] };
+    written.push(...(await updateWithRenewals(runtime, keys, { change: (stored) => pruned(runtime, stored, after) })));
+  return { stored: [...found.values(), ...written], problems: [...problems.values()] };
 }

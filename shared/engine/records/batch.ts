@@ -16,6 +16,8 @@ const part = z.object({
   spared,
   /** It asks for the whole set to go. The first release refuses that as an empty batch, and says so. */
   empties: field.flag,
+  /** It stored a renewal, whose members the first release would prune. */
+  renews: field.flag,
 });
 
 const batch = z.object({
@@ -34,18 +36,39 @@ export type BatchPart = z.infer<typeof part>;
 
 export const batches = new Table(
   'batches',
-  formatTwoIf(batch, (value) => field.removesUndeclared(value) || value.parts.some((each) => each.spared)),
+  formatTwoIf(
+    batch,
+    (value) =>
+      field.removesUndeclared(value) || value.parts.some((each) => each.spared || (each.renews && !value.finished)),
+  ),
   ({ due, updatedAt }) => ({
     at: due,
     expires: updatedAt + TOMBSTONE_MS,
   }),
 );
 
-/** A set's newest prune, which also ends older resources that arrive after it. */
-const prune = z.object({ key: z.string(), stamp: field.stamp, request: field.request, spared });
-export type Prune = z.infer<typeof prune>;
+const storedPrune = z.object({
+  key: z.string(),
+  stamp: field.stamp,
+  request: field.request,
+  spared,
+  renewedAt: field.stamp.optional(),
+});
 
-export const prunes = new Table(
-  'sets',
-  formatTwoIf(prune, (value) => field.removesUndeclared(value) || !!value.spared),
+/** A set's newest prune, which also ends older resources that arrive after it. It `renews` if its batch did. */
+export type Prune = Omit<z.infer<typeof storedPrune>, 'renewedAt'> & { renews: boolean };
+
+const prune = storedPrune.transform(
+  ({ renewedAt, ...same }): Prune => ({ ...same, stamp: renewedAt ?? same.stamp, renews: !!renewedAt }),
 );
+
+/** The first release knows no renewals, and would end their members too. So it is shown a prune that ends nothing. */
+const BEFORE_ALL: field.Stamp = { time: 0, published: 0, id: '' };
+
+export const prunes = new Table<Prune>('sets', {
+  formats: [prune, prune],
+  encode: ({ renews, ...value }) => ({
+    format: field.removesUndeclared(value) || value.spared ? 2 : 1,
+    json: renews ? { ...value, stamp: BEFORE_ALL, renewedAt: value.stamp } : value,
+  }),
+});

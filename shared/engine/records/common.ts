@@ -84,6 +84,7 @@ export const request = z.object({
   ...origin.shape,
   confirm: guards,
   observeObjects: flag,
+  prunes: flag,
 });
 export type Request = z.infer<typeof request>;
 

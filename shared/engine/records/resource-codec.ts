@@ -152,6 +152,7 @@ const format1 = z.object({
   stuck: z.array(flight).optional(),
   stuckOn: strings.default([]),
   reflects: optionalText,
+  release: optionalText,
   claims: z.array(claim),
   pinned: field.target.optional(),
   outputs: field.jsonObject.optional(),
@@ -186,6 +187,7 @@ function decode(stored: z.output<typeof format1>): Resource {
       replaced,
       stuck: stored.stuck?.map(decodeUnresolved),
       reflects: stored.reflects,
+      release: stored.release,
     },
   };
 }

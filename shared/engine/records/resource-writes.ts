@@ -94,6 +94,21 @@ export function resourceWrite(runtime: Runtime, row: Row<Resource> | undefined, 
   return { resource, write: resources.put(resource, row?.version) };
 }
 
+type Rows = (Row<Resource> | undefined)[];
+type Change = (resource: Resource | undefined, key: string) => Resource | undefined;
+
+export interface Update {
+  /** Undefined leaves the resource as it is. */
+  change: Change;
+  historyOf?: ((before: Resource | undefined, after: Resource) => HistoryEvent[]) | undefined;
+  /** One for each key, where the caller has read them already. */
+  rows?: Rows | undefined;
+  /** What `change` is to see of the rows that were read. */
+  view?: ((rows: Rows) => Promise<Rows>) | undefined;
+}
+
+const RESOURCES_PER_COMMIT = 500;
+
 /**
  * Changes resources, reading them again where another writer got in between, and returns those that it wrote.
  * Up to 500 of ordinary size change in one commit.
@@ -101,29 +116,44 @@ export function resourceWrite(runtime: Runtime, row: Row<Resource> | undefined, 
 export async function updateResources(
   runtime: Runtime,
   keys: readonly string[],
-  change: (resource: Resource | undefined, key: string) => Resource | undefined,
-  historyOf?: (before: Resource | undefined, after: Resource) => HistoryEvent[],
+  update: Change | Update,
 ): Promise<Resource[]> {
+  const { change, historyOf, rows: known = [], view }: Update = 'change' in update ? update : { change: update };
   const written = new Map<string, Resource>();
-  for (const some of chunk(keys, 500)) {
+  const pages = chunk(known, RESOURCES_PER_COMMIT);
+  for (const some of chunk(keys, RESOURCES_PER_COMMIT)) {
+    let read = pages.shift();
     await retryOnConflict(runtime, async () => {
-      const rows = await resources.getMany(runtime.store, some);
+      const stored = read ?? (await resources.getMany(runtime.store, some));
+      read = undefined;
+      const rows = view ? await view(stored) : stored;
       const changes = some.flatMap((key, index) => {
         const changed = change(rows[index]?.value, key);
-        return changed ? [{ ...resourceWrite(runtime, rows[index], changed), before: rows[index]?.value }] : [];
+        return changed ? [{ row: rows[index], changed }] : [];
       });
-      for (const commit of intoCommits(changes, ({ write }) => write)) {
-        const events = commit.flatMap(({ before, resource }) => historyOf?.(before, resource) ?? []);
-        await commitWithHistory(
-          runtime,
-          commit.map(({ write }) => write),
-          events,
-        );
-        for (const { resource } of commit) written.set(resource.key, resource);
-      }
+      await commitResources(runtime, changes, (resource) => written.set(resource.key, resource), historyOf);
     });
   }
   return [...written.values()];
+}
+
+/** Tells `onWritten` of each as it goes, since a later commit may fail. */
+export async function commitResources(
+  runtime: Runtime,
+  changes: readonly { row: Row<Resource> | undefined; changed: Resource }[],
+  onWritten: (resource: Resource) => unknown,
+  historyOf?: Update['historyOf'],
+): Promise<void> {
+  const prepared = changes.map(({ row, changed }) => ({ before: row?.value, ...resourceWrite(runtime, row, changed) }));
+  for (const commit of intoCommits(prepared, ({ write }) => write)) {
+    const events = commit.flatMap(({ before, resource }) => historyOf?.(before, resource) ?? []);
+    await commitWithHistory(
+      runtime,
+      commit.map(({ write }) => write),
+      events,
+    );
+    for (const { resource } of commit) onWritten(resource);
+  }
 }
 
 export function followsCloud({ registry }: Runtime, resource: Resource): boolean {

@@ -104,6 +104,8 @@ export interface Resolved {
   stuckOn: string[];
   /** A digest of the changes of incomplete batches that its claims reflect already. They cause no later withdrawal. */
   reflects?: string | undefined;
+  /** The release that resolved it, if a pruning event brought it and it needed no look-up. That release may renew it. */
+  release?: string | undefined;
   retry?: { at: number; attempts: number } | undefined;
 }
 
@@ -298,6 +300,6 @@ export function isSettled(value: Resource): boolean {
   return isAnswered(value) && !value.unnotified && value.status?.outcome.state !== 'waiting';
 }
 
-function isReady(value: Resource): boolean {
+export function isReady(value: Resource): boolean {
   return isSettled(value) && value.status?.generation === value.generation && value.status.outcome.state === 'ready';
 }

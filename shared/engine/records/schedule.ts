@@ -1,5 +1,6 @@
+import pLimit from 'p-limit';
 import { z } from 'zod';
-import { unique } from '../../collections.js';
+import { chunk, unique } from '../../collections.js';
 import { digest } from '../../json.js';
 import { type Target, targetKey } from '../contracts/grant.js';
 import type { Runtime } from '../contracts/runtime.js';
@@ -7,7 +8,7 @@ import type { Write } from '../contracts/store.js';
 import { earliest, newId, SECOND } from '../timing.js';
 import * as field from './common.js';
 import { disposition } from './findings.js';
-import { formatOne, Table, tag } from './table.js';
+import { formatOne, type Row, retryOnConflict, Table, tag } from './table.js';
 
 const hint = z.object({
   id: z.string(),
@@ -150,6 +151,35 @@ export async function scheduleWrites(
     ...changes.map(({ value, row }) => schedules.put(value, row?.version)),
     ...names.filter((_, index) => !known[index]).map((key) => apis.put({ key }, 'any')),
   ];
+}
+
+const SCHEDULES_PER_COMMIT = 50;
+
+/** Returns the schedules that it changed, as they were before. */
+export async function changeSchedules(
+  runtime: Runtime,
+  rows: readonly Row<Schedule>[],
+  change: (schedule: Schedule) => Schedule | undefined,
+): Promise<Schedule[]> {
+  const changed = await pLimit(4).map(chunk(rows, SCHEDULES_PER_COMMIT), (some) => {
+    let attempts = 0;
+    return retryOnConflict(runtime, async () => {
+      const current =
+        attempts++ === 0
+          ? some
+          : await schedules.getMany(
+              runtime.store,
+              some.map(({ value }) => value.key),
+            );
+      const changes = current.flatMap((row) => {
+        const next = row && change(row.value);
+        return next ? [{ before: row.value, write: schedules.put(next, row.version) }] : [];
+      });
+      if (changes.length > 0) await runtime.store.commit(changes.map(({ write }) => write));
+      return changes.map(({ before }) => before);
+    });
+  });
+  return changed.flat();
 }
 
 /** Each target has its own fixed phase in the interval, which spreads checks evenly and keeps a read group together. */

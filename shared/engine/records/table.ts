@@ -40,10 +40,14 @@ const PAGE_SIZE = 500;
 const CONFLICT_ATTEMPTS = 25;
 
 export interface Row<Value> {
+  id: string;
   value: Value;
   version: string;
   bytes: number;
 }
+
+/** `except` leaves out the documents of these keys, which the caller has read already. */
+type Listing = Query & { except?: readonly string[] | undefined };
 
 type Index = Pick<Document, 'at' | 'expires'> & { tags?: string[] };
 
@@ -111,6 +115,22 @@ export class Table<Value extends { key: string }> {
     return rows;
   }
 
+  /** Each row as it is now: the very same one if nobody has written it, and undefined if it is gone or corrupt. */
+  async reread(store: Store, rows: readonly Row<Value>[]): Promise<(Row<Value> | undefined)[]> {
+    const current: (Row<Value> | undefined)[] = [];
+    for (const some of chunk(rows, PAGE_SIZE)) {
+      const documents = await store.get(
+        this.collection,
+        some.map(({ id }) => id),
+      );
+      for (const [index, document] of documents.entries())
+        current.push(
+          document?.version === some[index]?.version ? some[index] : document && this.decode(document, skipCorrupt),
+        );
+    }
+    return current;
+  }
+
   async query(store: Store, query: Query, onCorrupt = skipCorrupt): Promise<Row<Value>[]> {
     return (await store.query(this.collection, query)).flatMap((document) => this.decode(document, onCorrupt) ?? []);
   }
@@ -124,33 +144,39 @@ export class Table<Value extends { key: string }> {
     return [...documents.values()].flatMap((document) => this.decode(document, onCorrupt) ?? []);
   }
 
-  async *pages(store: Store, query: Query = {}, onCorrupt = skipCorrupt): AsyncGenerator<Row<Value>[]> {
+  async *pages(
+    store: Store,
+    { except, ...query }: Listing = {},
+    onCorrupt = skipCorrupt,
+  ): AsyncGenerator<Row<Value>[]> {
+    const skipped = new Set(except?.map(documentId));
     const limit = query.limit ?? PAGE_SIZE;
     let after: Query['after'];
     for (;;) {
       const documents = await store.query(this.collection, { ...query, after, limit });
       const last = documents.at(-1);
-      if (last) yield documents.flatMap((document) => this.decode(document, onCorrupt) ?? []);
+      const wanted = documents.filter(({ id }) => !skipped.has(id));
+      if (last) yield wanted.flatMap((document) => this.decode(document, onCorrupt) ?? []);
       if (!last || documents.length < limit) return;
       after = { id: last.id, at: last.at };
     }
   }
 
-  async all(store: Store, query: Query = {}, onCorrupt = skipCorrupt): Promise<Value[]> {
+  async all(store: Store, query: Listing = {}, onCorrupt = skipCorrupt): Promise<Value[]> {
     const values: Value[] = [];
     for await (const rows of this.pages(store, query, onCorrupt)) values.push(...rows.map(({ value }) => value));
     return values;
   }
 
   /** What `pick` makes of each that matches. It holds only a page of them at a time. */
-  async flatMap<Item>(store: Store, query: Query, pick: (value: Value) => Item[]): Promise<Item[]> {
+  async flatMap<Item>(store: Store, query: Listing, pick: (value: Value) => Item[]): Promise<Item[]> {
     const items: Item[] = [];
     for await (const rows of this.pages(store, query)) items.push(...rows.flatMap(({ value }) => pick(value)));
     return items;
   }
 
   /** Only the corrupt documents among those that match. */
-  async corrupt(store: Store, query: Query = {}): Promise<CorruptDocument[]> {
+  async corrupt(store: Store, query: Listing = {}): Promise<CorruptDocument[]> {
     const found: CorruptDocument[] = [];
     for await (const _rows of this.pages(store, query, (document) => found.push(document)));
     return found;
@@ -194,7 +220,7 @@ export class Table<Value extends { key: string }> {
     try {
       const schema = formats[format - 1];
       if (!schema) throw new Error('it has no format');
-      return { value: schema.parse(parseBody(body)), version, bytes: body.length };
+      return { id, value: schema.parse(parseBody(body)), version, bytes: body.length };
     } catch (error) {
       onCorrupt(new CorruptDocument(this.collection, document, faultOf(error)));
       return undefined;

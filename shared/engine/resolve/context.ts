@@ -108,6 +108,8 @@ export class Context implements ResolveContext {
   /** The resources that it read and that an incomplete batch has changed, by key. */
   readonly incomplete = new Map<string, Resource>();
   storeFailed = false;
+  /** It asked what only the cloud knows. An alias does not count, since the store keeps it. */
+  hasLookedUp = false;
   enforces = false;
   /** Only the installation's mode keeps it from resolving. */
   isDeferred = false;
@@ -154,10 +156,12 @@ export class Context implements ResolveContext {
   }
 
   lookUp(question: Json): Promise<Json | Unresolved> {
+    this.hasLookedUp = true;
     return this.lookUps.lookUp(question);
   }
 
   async ensure(question: Json): Promise<Json | Unresolved | undefined> {
+    this.hasLookedUp = true;
     return this.enforces ? this.lookUps.ensure(question) : undefined;
   }
 

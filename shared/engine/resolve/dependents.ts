@@ -2,6 +2,7 @@ import { listSome } from '../../collections.js';
 import { targetKey } from '../contracts/grant.js';
 import type { Outcome } from '../contracts/outcome.js';
 import type { Runtime } from '../contracts/runtime.js';
+import { updateWithRenewals } from '../records/renewal.js';
 import {
   isDeleted,
   isOpen,
@@ -36,9 +37,9 @@ export async function notifyDependents(runtime: Runtime, written: readonly Resou
     ...failing.map(({ value }) => [value.key, 'recheck'] as const),
   ]);
   // Those that are open already are written too, which fails any worker that read the old state.
-  const opened = await updateResources(runtime, [...needs.keys()], (stored, key) =>
-    reopened(stored, needs.get(key) ?? 'resolve'),
-  );
+  const opened = await updateWithRenewals(runtime, [...needs.keys()], {
+    change: (stored, key) => reopened(stored, needs.get(key) ?? 'resolve'),
+  });
   const told = new Map(changed.map((each) => [each.key, visibleState(each)]));
   await updateResources(runtime, [...told.keys()], (stored, key) =>
     stored?.unnotified && visibleState(stored) === told.get(key) ? { ...stored, unnotified: false } : undefined,

@@ -9,6 +9,7 @@ import {
   type Mode,
   namespaceIdentity,
 } from '../../manifest/manifest.js';
+import { VERSION } from '../../version.js';
 import { targetKey } from '../contracts/grant.js';
 import type { ClaimDraft, Kind, Resolution } from '../contracts/kind.js';
 import { statedPolicy } from '../contracts/kind.js';
@@ -67,7 +68,8 @@ export async function resolveResource(stored: Resource, sources: Sources): Promi
       draft = await withSpec(runtime, draft, { type: 'spec', manifest, time: stamp.time, batch }, context);
     const claims = await Promise.all(draft.claims.map((claim) => followBatch(claim, stored, context)));
     const watches = [...context.watches].sort(compareText);
-    return { ...draft, claims, resolved: { ...draft.resolved, watches, generation: stored.generation } };
+    const release = stored.request.prunes && !context.hasLookedUp ? VERSION : undefined;
+    return { ...draft, claims, resolved: { ...draft.resolved, watches, release, generation: stored.generation } };
   } catch (error) {
     if (error instanceof CorruptDocument) return stoppedBy(runtime, stored, error);
     throw error;

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
-import { chunk, groupBy } from '../../collections.js';
+import { groupBy } from '../../collections.js';
 import type { Runtime } from '../contracts/runtime.js';
 import { enqueueResources, enqueueTargets, requestScans } from '../enqueue.js';
-import { finishBatch } from '../intake/batches.js';
+import { type Finished, finishBatch } from '../intake/batches.js';
 import { batches } from '../records/batch.js';
 import { LAST_SWEEP, sweeps } from '../records/control.js';
 import { LEDGER_TAGS } from '../records/ledger.js';
@@ -10,6 +10,7 @@ import { RESOURCE_TAGS, type Resource, resources } from '../records/resource.js'
 import { followsCloud, reopen, reopened, updateResources } from '../records/resource-writes.js';
 import {
   apis,
+  changeSchedules,
   isLeftToScans,
   isOnlyWatched,
   isSyncRequested,
@@ -20,11 +21,10 @@ import {
   schedules,
 } from '../records/schedule.js';
 import { scopes } from '../records/scope.js';
-import { type Row, retryOnConflict, skipCorrupt } from '../records/table.js';
+import { type Row, skipCorrupt } from '../records/table.js';
 import { notifyDependents } from '../resolve/dependents.js';
 import { earliest } from '../timing.js';
 
-const SCHEDULES_PER_COMMIT = 50;
 const STUCK_COUNTED = 100;
 
 /** The net under lost messages and the source of routine checks: enqueues everything that is due. */
@@ -99,14 +99,19 @@ export async function makeDue(runtime: Runtime, keys?: readonly string[]): Promi
 async function wakeResources(runtime: Runtime): Promise<void> {
   const now = runtime.clock.now();
   const due = { time: { to: now, order: 'asc' } } as const;
-  const finished: Resource[][] = [];
+  const finished: Finished[] = [];
   for (const batch of await batches.all(runtime.store, due)) finished.push(await finishBatch(runtime, batch));
   const keys = (await resources.all(runtime.store, due)).map(({ key }) => key);
   const woken = await updateResources(runtime, keys, (stored) => {
     if (stored?.due === undefined || stored.due > now) return undefined;
     return reopened(stored, 'resolve') ?? stored;
   });
-  await enqueueResources(runtime, await notifyDependents(runtime, [...finished.flat(), ...woken]));
+  const open = await notifyDependents(runtime, [...finished.flatMap(({ changed }) => changed), ...woken]);
+  await enqueueResources(
+    runtime,
+    open,
+    finished.flatMap(({ checks }) => checks),
+  );
 }
 
 function isWaking({ wakeAt }: Schedule, now: number): boolean {
@@ -145,31 +150,4 @@ async function enqueueSchedules(runtime: Runtime, rows: readonly Row<Schedule>[]
     await enqueueTargets(runtime, some, { routine: !waking, dueAt });
   }
   return advanced.length;
-}
-
-/** Returns the schedules that it changed, as they were before. */
-async function changeSchedules(
-  runtime: Runtime,
-  rows: readonly Row<Schedule>[],
-  change: (schedule: Schedule) => Schedule | undefined,
-): Promise<Schedule[]> {
-  const changed = await pLimit(4).map(chunk(rows, SCHEDULES_PER_COMMIT), (some) => {
-    let attempts = 0;
-    return retryOnConflict(runtime, async () => {
-      const current =
-        attempts++ === 0
-          ? some
-          : await schedules.getMany(
-              runtime.store,
-              some.map(({ value }) => value.key),
-            );
-      const changes = current.flatMap((row) => {
-        const next = row && change(row.value);
-        return next ? [{ before: row.value, write: schedules.put(next, row.version) }] : [];
-      });
-      if (changes.length > 0) await runtime.store.commit(changes.map(({ write }) => write));
-      return changes.map(({ before }) => before);
-    });
-  });
-  return changed.flat();
 }

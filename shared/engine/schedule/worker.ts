@@ -60,6 +60,8 @@ class Worker {
       spawn: (task) => this.#spawn('resolve', task),
       onCommit: (committed) => this.#committed(committed),
     });
+    for (const key of item.targets) this.#due.set(key, { at: item.dueAt ?? this.#now });
+    for (const { key, api } of item.checks) this.#due.set(key, { at: this.#now, api });
   }
 
   get #now(): number {
@@ -69,7 +71,6 @@ class Worker {
   async run(): Promise<void> {
     const { invocation, item } = this;
     const { runtime, family } = invocation;
-    for (const key of item.targets) this.#due.set(key, { at: item.dueAt ?? this.#now });
     if (item.targets.length === 0) this.#spawn('resolve', () => this.#resolver.resolveOpen(item.resources));
     for (;;) {
       const woken = new Promise<void>((resolve) => {
