@@ -148,6 +148,59 @@ describe('a selector', () => {
     expect(h.aws.attached(BOT)).toEqual(own('q'));
   });
 
+  it('with resolve Always lets go of a choice that loses its label, once the batch of that edit is complete', async () => {
+    const h = awsHarness([BOT]);
+    await h.apply([labelled('p'), labelled('q'), choosing({ policy: { resolve: 'Always' } })]);
+    h.publish('update', policy('p'), { batch: { id: 'b', part: 1, of: 2 } });
+    await h.advance(5000);
+    expect(h.aws.attached(BOT)).toEqual(own('p', 'q'));
+    await h.apply(policy('other'), { batch: { id: 'b', part: 2, of: 2 } });
+    expect(h.aws.attached(BOT)).toEqual(own('q'));
+  });
+
+  it('needs all its labels, and takes a manifest as soon as that has gained the last', async () => {
+    const h = awsHarness([BOT]);
+    const matchLabels = { tier: 'read', team: 'data' };
+    await h.apply([labelled('p'), labelled('q', { labels: { team: 'data' } }), choosing({ matchLabels })]);
+    expect(await h.outcome('a')).toMatchObject(stuck(/No Policy matches/));
+    h.publish('update', labelled('q', { labels: matchLabels }));
+    await h.drain();
+    expect(h.aws.attached(BOT)).toEqual(own('q'));
+  });
+
+  it('finds a manifest that an earlier release stored, with no label in its index', async () => {
+    const h = awsHarness([BOT]);
+    await h.apply([labelled('p'), labelled('q')]);
+    const [{ version, tags, ...old }] = await h.store.query('resources', { tags: ['present'], limit: 1 });
+    const put = { ...old, tags: tags.filter((tag) => !tag.startsWith('label:')) };
+    expect(put.tags).toHaveLength(tags.length - 1);
+    await h.store.commit([{ collection: 'resources', put, expect: version }]);
+    await h.apply(choosing());
+    expect(h.aws.attached(BOT)).toEqual(own('p'));
+  });
+
+  it.each(['IfNotPresent', 'Always'])(
+    'with resolve %s costs the same however many others there are',
+    async (resolve) => {
+      const labels = (name) => ({ app: 'shared', person: name });
+      const selecting = (name) =>
+        attachment(name, { userNameSelector: { matchLabels: labels(name), policy: { resolve } }, policyArn: ADMIN });
+      const costOfOneMore = async (others) => {
+        const h = awsHarness();
+        const pair = (name) => [selecting(name), user(name, {}, { metadata: { labels: labels(name) } })];
+        await h.apply(Array.from({ length: others }, (_, n) => pair(`user-${n}`)).flat());
+        Object.assign(h.counts, { reads: 0, writes: 0 });
+        for (const manifest of pair('late')) {
+          h.publish('update', manifest);
+          await h.drain();
+        }
+        expect(h.aws.attached('user/late')).toEqual([ADMIN]);
+        return h.counts;
+      };
+      expect(await costOfOneMore(20)).toEqual(await costOfOneMore(2));
+    },
+  );
+
   it('chooses a principal too', async () => {
     const h = awsHarness();
     await h.apply(attachment('a', { userNameSelector: {}, policyArn: ADMIN }));

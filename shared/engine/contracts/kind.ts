@@ -24,8 +24,12 @@ export interface ResolveContext {
   get<Spec = unknown>(identity: Identity): Promise<Reference<Spec> | undefined>;
   /** As `get`, with upstream's message where the resource is absent, being deleted or not ready. */
   need<Spec = unknown>(identity: Identity): Promise<Reference<Spec> | Unresolved>;
-  /** Every resource of a kind that is not being deleted, sorted by namespace and name. */
-  list<Spec = unknown>(group: string, kind: string): Promise<readonly Reference<Spec>[]>;
+  /** Every resource of a kind that is not being deleted, sorted by namespace and name. With `labels`, those that carry them all. */
+  list<Spec = unknown>(
+    group: string,
+    kind: string,
+    labels?: Record<string, string>,
+  ): Promise<readonly Reference<Spec>[]>;
   /** Looks a name up once, ever, and stores the answer under each name that it reveals. */
   alias(name: string): Promise<Alias | Unresolved>;
   /** Asks the cloud, once for all the resources being resolved together. The answer is not stored. */

@@ -84,10 +84,19 @@ export interface LocalState {
   waiting: Map<string, string[]>;
   /** The targets that are being passed over, and whether another invocation has asked for one more pass. */
   passing: Map<string, { until: number; isAskedAgain: boolean }>;
+  /** By kind: the keys of the resources that carried each label when they were last read. */
+  labels: Map<string, { until: number; keys: Map<string, string[]> }>;
   /** How many history records it has written. */
   records: number;
 }
 
 export function localState(): LocalState {
-  return { resolving: new Set(), oneAtATime: pLimit(1), waiting: new Map(), passing: new Map(), records: 0 };
+  return {
+    resolving: new Set(),
+    oneAtATime: pLimit(1),
+    waiting: new Map(),
+    passing: new Map(),
+    labels: new Map(),
+    records: 0,
+  };
 }

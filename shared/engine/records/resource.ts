@@ -89,7 +89,7 @@ export interface UnresolvedClaim {
 /** What resolving a resource last gave, besides its claims. */
 export interface Resolved {
   generation?: number | undefined;
-  /** The keys of the resources and kinds that it read. */
+  /** The keys of the resources, kinds and labels that it read. */
   watches: string[];
   mode: Mode;
   memo?: Json | undefined;
@@ -186,6 +186,8 @@ export const RESOURCE_TAGS = {
   open: (family: string | undefined) => tag('open', family ?? ''),
   unresolved: (family: string) => tag('flight', family),
   kind: ({ group, kind }: { group: string; kind: string }) => tag('kind', `${group}/${kind}`),
+  /** By `labelKeys`. A document that an earlier release wrote lacks these. */
+  label: (key: string) => tag('label', key),
   set: (name: string) => tag('set', name),
   batch: (id: string) => tag('batch', id),
   /** A set let go of it in that batch, and it is still declared. */
@@ -211,6 +213,7 @@ function tagsOf(value: Resource): string[] {
     ...tags,
     RESOURCE_TAGS.present,
     RESOURCE_TAGS.kind(identityOf(value.manifest)),
+    ...labelKeysOf(value).map(RESOURCE_TAGS.label),
     isOpen(value) && RESOURCE_TAGS.open(family),
     family && resolved.unresolved.length + resolved.replaced.length > 0 && RESOURCE_TAGS.unresolved(family),
     resolved.problems.length > 0 && RESOURCE_TAGS.hasProblems,
@@ -241,9 +244,23 @@ export function usesOf({ uses, grants = [] }: Pick<Claim, 'uses' | 'grants'>): s
   return [...uses, ...grants.flatMap((each) => each.uses ?? [])];
 }
 
-/** The keys under which others watch it: its own, and its kind's. */
-export function watchKeys({ key, manifest }: Resource): string[] {
-  return [key, `${groupOf(manifest.apiVersion)}/${manifest.kind}`];
+/** The keys under which others watch it: its own, its kind's, and those of its labels. */
+export function watchKeys(resource: Resource): string[] {
+  return [resource.key, kindKeyOf(resource), ...labelKeysOf(resource)];
+}
+
+function kindKeyOf({ manifest }: Resource): string {
+  return `${groupOf(manifest.apiVersion)}/${manifest.kind}`;
+}
+
+/** Each stands for the resources of a kind that carry one label. */
+export function labelKeys(kindKey: string, labels: Record<string, string>): string[] {
+  return Object.entries(labels).map(([name, value]) => `${kindKey}?${name}=${value}`);
+}
+
+export function labelKeysOf(resource: Resource): string[] {
+  const { labels } = resource.manifest.metadata;
+  return labels ? labelKeys(kindKeyOf(resource), labels) : [];
 }
 
 export function nameOf({ manifest }: Pick<Resource, 'manifest'>): string {

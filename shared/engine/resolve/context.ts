@@ -8,7 +8,7 @@ import type { Reference, ResolveContext } from '../contracts/kind.js';
 import { Unresolved } from '../contracts/outcome.js';
 import type { Runtime } from '../contracts/runtime.js';
 import { storeAliases, storedAlias } from '../records/alias.js';
-import { isAnswered, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
+import { isAnswered, labelKeys, labelKeysOf, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
 import { referenceTo } from '../records/resource-writes.js';
 import { failOnCorrupt } from '../records/table.js';
 
@@ -67,17 +67,26 @@ export function cloudLookUps(runtime: Runtime, family: string, hasTime: () => bo
   };
 }
 
-/** The stored resources of one kind, in order. */
+/** The stored resources of one kind, or those of them that carry one label, in order. */
 interface Listing {
   all: Resource[];
   /** How they look to every reader alike. Absent while one is idle or of an incomplete batch, which each reader must note. */
   shared: readonly Reference[] | undefined;
 }
 
+function listingOf(found: Resource[]): Listing {
+  const all = found.sort((a, b) => compareText(a.key, b.key));
+  const references = all.flatMap((resource) => referenceTo(resource) ?? []).filter(({ deleting }) => !deleting);
+  const differs =
+    all.some(({ batch }) => batch.is === 'incomplete') || references.some(({ state }) => state === 'idle');
+  return { all, shared: differs ? undefined : references };
+}
+
 /** Reads each stored document once for resources that are resolved together. It must be younger than their own read. */
 export class ResolveCache {
   readonly #resources = new Map<string, Promise<Resource | undefined>>();
   readonly #lists = new Map<string, Promise<Listing>>();
+  readonly #carriers = new Map<string, Promise<Map<string, string[]>>>();
   readonly #aliases = new Map<string, Promise<Alias | undefined>>();
 
   constructor(readonly runtime: Runtime) {}
@@ -86,15 +95,45 @@ export class ResolveCache {
     return once(this.#resources, key, async () => (await resources.get(this.runtime.store, key))?.value);
   }
 
-  list(group: string, kind: string): Promise<Listing> {
-    return once(this.#lists, `${group}/${kind}`, async () => {
-      const rows = await resources.tagged(this.runtime.store, [RESOURCE_TAGS.kind({ group, kind })], failOnCorrupt);
-      const all = rows.map(({ value }) => value).sort((a, b) => compareText(a.key, b.key));
-      const references = all.flatMap((resource) => referenceTo(resource) ?? []).filter(({ deleting }) => !deleting);
-      const differs =
-        all.some(({ batch }) => batch.is === 'incomplete') || references.some(({ state }) => state === 'idle');
-      return { all, shared: differs ? undefined : references };
-    });
+  /** All of a kind or, given labels, those that carry the rarest. `watch` is the key of what was read. */
+  async list(group: string, kind: string, labels: Record<string, string>): Promise<Listing & { watch: string }> {
+    const kindKey = `${group}/${kind}`;
+    const wanted = labelKeys(kindKey, labels);
+    const ofKind = (): Promise<Listing> =>
+      once(this.#lists, kindKey, async () => listingOf(await this.#tagged(RESOURCE_TAGS.kind({ group, kind }))));
+    if (wanted.length === 0) return { watch: kindKey, ...(await ofKind()) };
+    const carriers = await once(this.#carriers, kindKey, () => this.#carriersOf(kindKey, ofKind));
+    const count = (label: string): number => carriers.get(label)?.length ?? 0;
+    const watch = wanted.reduce((rarest, label) => (count(label) < count(rarest) ? label : rarest));
+    return { watch, ...(await once(this.#lists, watch, () => this.#labelled(watch, carriers))) };
+  }
+
+  /**
+   * Who carried each label at a recent listing of the kind. That finds the documents of an earlier release, which lack
+   * label tags. It may be older than this cache, since any document that was written after it has the tags.
+   */
+  async #carriersOf(kindKey: string, ofKind: () => Promise<Listing>): Promise<Map<string, string[]>> {
+    const { local, clock, settings } = this.runtime;
+    const recent = local.labels.get(kindKey);
+    if (recent && clock.now() < recent.until) return recent.keys;
+    const keys = new Map<string, string[]>();
+    const { all } = await ofKind();
+    for (const resource of all)
+      for (const label of labelKeysOf(resource)) once(keys, label, () => []).push(resource.key);
+    local.labels.set(kindKey, { until: clock.now() + settings.leaseMs, keys });
+    return keys;
+  }
+
+  async #labelled(label: string, carriers: Map<string, string[]>): Promise<Listing> {
+    const tagged = await this.#tagged(RESOURCE_TAGS.label(label));
+    for (const each of tagged) once(this.#resources, each.key, async () => each);
+    const keys = unique([...tagged.map(({ key }) => key), ...(carriers.get(label) ?? [])]);
+    carriers.set(label, keys);
+    return listingOf((await Promise.all(keys.map((key) => this.resource(key)))).filter((each) => each !== undefined));
+  }
+
+  async #tagged(tag: string): Promise<Resource[]> {
+    return (await resources.tagged(this.runtime.store, [tag], failOnCorrupt)).map(({ value }) => value);
   }
 
   alias(name: string): Promise<Alias | undefined> {
@@ -144,11 +183,18 @@ export class Context implements ResolveContext {
     return new Unresolved(reference.state, 'DependencyNotReady', `${name} is not ready`);
   }
 
-  async list<Spec>(group: string, kind: string): Promise<readonly Reference<Spec>[]> {
-    this.watches.add(`${group}/${kind}`);
-    const { all, shared } = await this.#fromStore(this.cache.list(group, kind));
-    if (shared) return shared as readonly Reference<Spec>[];
-    return all.flatMap((resource) => this.#reference<Spec>(resource) ?? []).filter(({ deleting }) => !deleting);
+  async list<Spec>(
+    group: string,
+    kind: string,
+    labels: Record<string, string> = {},
+  ): Promise<readonly Reference<Spec>[]> {
+    const { watch, all, shared } = await this.#fromStore(this.cache.list(group, kind, labels));
+    this.watches.add(watch);
+    const found =
+      (shared as readonly Reference<Spec>[] | undefined) ??
+      all.flatMap((resource) => this.#reference<Spec>(resource) ?? []).filter(({ deleting }) => !deleting);
+    const wanted = Object.entries(labels);
+    return found.filter(({ manifest }) => wanted.every(([name, value]) => manifest.metadata.labels?.[name] === value));
   }
 
   alias(name: string): Promise<Alias | Unresolved> {

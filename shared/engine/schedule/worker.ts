@@ -23,8 +23,18 @@ const LINGER_MS = 5 * SECOND;
 /** After this many passes over one target, the rest is left to the sweep. */
 const MAX_ROUNDS = 200;
 
-/** Whatever a stage finds may add to the writes of the next, so each waits for the one before while that makes progress. */
+/** While objects are being made, their dependents are notified together, at most about this long after each. */
+const NOTIFY_MS = STALL_MS / 4;
+
+/** Resolving can add claims, and an object can unblock grants. So each stage waits for the one before, while that makes progress. */
 type Stage = 'resolve' | 'object' | 'grants';
+
+/** A target of the item's own resources `isUrgent`, and waits for no backlog. */
+interface Due {
+  at: number;
+  api?: string | undefined;
+  isUrgent?: boolean;
+}
 
 /** Answers one work item: resolves what is open, and passes over targets until nothing more can be done soon. */
 export async function work(runtime: Runtime, family: string, item: WorkItem): Promise<void> {
@@ -39,14 +49,16 @@ export async function work(runtime: Runtime, family: string, item: WorkItem): Pr
 
 class Worker {
   readonly #resolver: Resolver;
-  /** A target of the item's own resources `isUrgent`, and waits for no backlog. */
-  readonly #due = new Map<string, { at: number; api?: string | undefined; isUrgent?: boolean }>();
+  readonly #due = new Map<string, Due>();
   readonly #passing = new Set<string>();
   readonly #rounds = new Map<string, number>();
   readonly #limits = new Map<string | undefined, LimitFunction>();
   readonly #running: Record<Stage, number> = { resolve: 0, object: 0, grants: 0 };
   readonly #sharedReads = new Map<string, Promise<unknown>>();
   readonly #errors: unknown[] = [];
+  /** What passes have written, and when it is to be followed up. */
+  #written: { resources: Resource[]; at: number } | undefined;
+  /** When a pass over an object last began, or any pass changed what others depend on. */
   #objectAt = -Infinity;
   #throttled = false;
   #wake = (): void => {};
@@ -70,23 +82,28 @@ class Worker {
 
   async run(): Promise<void> {
     const { invocation, item } = this;
-    const { runtime, family } = invocation;
     if (item.targets.length === 0) this.#spawn('resolve', () => this.#resolver.resolveOpen(item.resources));
     for (;;) {
       const woken = new Promise<void>((resolve) => {
         this.#wake = resolve;
       });
+      this.#startFollowUp();
       if (invocation.hasTime()) this.#startPasses();
+      const hasMore = this.#due.size > 0 || this.#written;
       if (Object.values(this.#running).some((count) => count > 0))
-        await (this.#due.size > 0 ? waitBriefly(runtime, woken) : woken);
+        await (hasMore ? waitBriefly(invocation.runtime, woken) : woken);
       else if (!(await this.#linger())) break;
     }
-    if (!runtime.stopping?.aborted) {
-      const overdue = [...this.#due].flatMap(([key, { at, api }]) => (at <= this.#now ? { key, family, api } : []));
-      await enqueueTargets(runtime, overdue, { routine: item.routine });
-      await enqueueResources(runtime, this.#resolver.unfinished);
-    }
+    await this.#enqueueRest();
     if (this.#errors.length > 0) throw this.#errors[0];
+  }
+
+  async #enqueueRest(): Promise<void> {
+    const { runtime, family } = this.invocation;
+    if (runtime.stopping?.aborted) return;
+    const overdue = [...this.#due].flatMap(([key, { at, api }]) => (at <= this.#now ? { key, family, api } : []));
+    await enqueueTargets(runtime, overdue, { routine: this.item.routine });
+    await enqueueResources(runtime, this.#resolver.unfinished);
   }
 
   #spawn(stage: Stage, task: () => Promise<void>): void {
@@ -111,16 +128,27 @@ class Worker {
 
   #startPasses(): void {
     const now = this.#now;
-    const ready = [...this.#due].filter(([key, { at }]) => at <= now && !this.#passing.has(key));
     const isResolving = this.#running.resolve > 0 && now < this.#resolver.progressAt + STALL_MS;
     for (const stage of ['object', 'grants'] as const) {
       const isMaking = stage === 'grants' && this.#running.object > 0 && now < this.#objectAt + STALL_MS;
       const mustWait = (isResolving || isMaking) && !this.item.routine;
-      for (const [key, { at, api, isUrgent }] of ready) {
-        const isOfStage = this.objectTypes.has(splitTargetKey(key).type) === (stage === 'object');
-        if (isOfStage && (!mustWait || (isUrgent && now >= at + STALL_MS))) this.#start(stage, key, at, api);
+      for (const [key, { at, api, isUrgent }] of this.#due) {
+        const mayStart = mustWait ? isUrgent && now >= at + STALL_MS : now >= at;
+        if (mayStart && this.#stageOf(key) === stage && !this.#passing.has(key)) this.#start(stage, key, at, api);
       }
     }
+  }
+
+  #stageOf(key: string): Stage {
+    return this.objectTypes.has(splitTargetKey(key).type) ? 'object' : 'grants';
+  }
+
+  /** It counts as work on objects, so grants wait for what it opens. */
+  #startFollowUp(): void {
+    const written = this.#written;
+    if (!written || (this.#running.object > 0 && this.#now < written.at)) return;
+    this.#written = undefined;
+    this.#spawn('object', () => this.#followUp(written.resources));
   }
 
   #start(stage: Stage, key: string, dueAt: number, api: string | undefined): void {
@@ -178,12 +206,15 @@ class Worker {
     // The winner of a lease carries on. Losers that kept trying would multiply under load, and slow it.
     if (result.is === 'lost' && round === 0) this.#due.set(key, { at: this.#now, api });
     if (!('written' in result)) return;
-    if (result.written.length > 0) this.#objectAt = this.#now;
+    if (result.written.length > 0) {
+      this.#objectAt = this.#now;
+      this.#written ??= { resources: [], at: this.#now + NOTIFY_MS };
+      this.#written.resources.push(...result.written);
+    }
     this.#throttled ||= result.is === 'throttled' && this.item.routine;
     const { next } = result;
     if (next && !this.#throttled && round < MAX_ROUNDS && !this.#due.has(next.key))
       this.#due.set(next.key, { at: next.at, api });
-    await this.#followUp(result.written);
   }
 
   /** A routine item holds targets of one API. Once that throttles, those that no sync asked for wait for a later sweep. */

@@ -135,7 +135,7 @@ export async function follow(
   const slot = selectorSlot(search);
   if (!isAlways(selector) && earlier?.slot === slot)
     return { slot, pin: earlier, found: await followChosen(earlier.name, search) };
-  const [name, ...others] = await select(search);
+  const [name, ...others] = await select(search, earlier?.slot === slot ? [earlier.name] : []);
   if (name === undefined) return { slot, found: noMatch(search) };
   const note = `${stem}Selector matched ${others.length + 1} manifests and chose the first by name, ${referent.kind} ${name}`;
   const pin = { slot, name, note: others.length > 0 ? note : undefined };
@@ -158,7 +158,7 @@ export async function followList(
 
   const slot = selectorSlot(search);
   const chosen = earlier?.slot === slot ? earlier.names : [];
-  const matched = chosen.length > 0 && !isAlways(selector) ? chosen : await select(search);
+  const matched = chosen.length > 0 && !isAlways(selector) ? chosen : await select(search, chosen);
   if (matched.length === 0) {
     // Under the slots of the earlier choice, so that what it resolved to is kept.
     const slots = chosen.length > 0 ? chosen.map((name) => `${slot}/${name}`) : [slot];
@@ -191,15 +191,15 @@ function selectorSlot({ stem, selector: { matchLabels, matchControllerRef, names
 }
 
 /** The names of the manifests that match, in order. */
-async function select(search: Search): Promise<string[]> {
+async function select(search: Search, chosenBefore: readonly string[]): Promise<string[]> {
   const { context, referent, selector, owner } = search;
-  const candidates = await context.list(referent.group, referent.kind);
+  const candidates = await context.list(referent.group, referent.kind, selector.matchLabels);
   const namespace = namespaceOf(selector, search);
-  const labels = Object.entries(selector.matchLabels ?? {});
+  // One that has lost its label is not listed. Reading it makes the withdrawal wait for the batch of that edit.
+  await Promise.all(chosenBefore.map((name) => context.get({ ...referent, namespace, name })));
   const controller = controllerOf(owner.metadata);
   const matches = (candidate: Metadata): boolean =>
     candidate.namespace === namespace &&
-    labels.every(([key, value]) => candidate.labels?.[key] === value) &&
     (!selector.matchControllerRef || (controller !== undefined && controller === controllerOf(candidate)));
   return candidates.filter(({ manifest }) => matches(manifest.metadata)).map(({ manifest }) => manifest.metadata.name);
 }
