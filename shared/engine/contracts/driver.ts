@@ -113,6 +113,8 @@ interface Driver {
   type: string;
   /** Resolves to true once the operation has succeeded, and throws a CloudError if it failed. */
   poll?(address: Json, operation: Json, call: Call): Promise<boolean>;
+  /** Names what takes one operation at a time, if a write here, of that grant if any, occupies such a thing. */
+  occupies?(address: Json, grant: Grant | undefined): string | undefined;
 }
 
 export interface GrantDriver extends Driver {
@@ -188,6 +190,15 @@ export interface Alias {
   spellings: string[];
 }
 
+/** Looks up many names in one call. Its answer may lack any of them. */
+export interface AliasSearch {
+  /** The quota that it draws on. */
+  api: string;
+  pageSize: number;
+  canFind(name: string): boolean;
+  find(names: readonly string[], call: Call): Promise<Alias[]>;
+}
+
 /** Where something lies in the resource hierarchy. */
 export interface Place {
   /** Its own spellings. */
@@ -213,6 +224,8 @@ export interface Cloud {
   drivers: (GrantDriver | ObjectDriver)[];
   /** Serves `ResolveContext.alias`. */
   alias?(name: string, call: Call): Promise<Alias>;
+  /** Tried before `alias` when many names are wanted. */
+  aliasSearch?: AliasSearch | undefined;
   /** Serves `ResolveContext.lookUp`. */
   lookUp?(question: Json, call: Call): Promise<Json>;
   /** Serves `ResolveContext.ensure`. */

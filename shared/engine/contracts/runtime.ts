@@ -84,6 +84,8 @@ export interface LocalState {
   waiting: Map<string, string[]>;
   /** The targets that are being passed over, and whether another invocation has asked for one more pass. */
   passing: Map<string, { until: number; isAskedAgain: boolean }>;
+  /** By what they occupy, the writes that take turns. */
+  turns: Map<string, LimitFunction>;
   /** By kind: the keys of the resources that carried each label when they were last read. */
   labels: Map<string, { until: number; keys: Map<string, string[]> }>;
   /** How many history records it has written. */
@@ -96,6 +98,7 @@ export function localState(): LocalState {
     oneAtATime: pLimit(1),
     waiting: new Map(),
     passing: new Map(),
+    turns: new Map(),
     labels: new Map(),
     records: 0,
   };

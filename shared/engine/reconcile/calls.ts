@@ -22,7 +22,8 @@ import type { Pass } from './pass.js';
 
 // The steps of the loop that reach the cloud.
 
-const QUICK_POLLS_MS = [0, 100, 200, 400, 800];
+const POLL_MS = 100;
+const QUICK_POLLING_MS = 1500;
 const MAX_FAILED_POLLS = 3;
 const CONCURRENT_ASSESSMENTS = 4;
 
@@ -106,7 +107,7 @@ export async function send<W extends CloudWrite, Answer>(
   pass: Pass,
   model: Pick<Model<unknown, W, Answer, unknown>, 'write'>,
   write: W,
-  requestId: string,
+  { requestId, isAwaited }: { requestId: string; isAwaited(): boolean },
 ): Promise<Result<Answer>> {
   const { lease } = pass;
   const answer = await pass.call((call) => model.write(write, call), { requestId });
@@ -116,7 +117,7 @@ export async function send<W extends CloudWrite, Answer>(
   const operation = { handle: answer.operation, address: write.address, changes: write.changes, failedPolls: 0 };
   lease.update({ operation });
   await lease.renew();
-  return awaitOperation(pass, operation);
+  return awaitOperation(pass, operation, isAwaited);
 }
 
 function isOperation(answer: unknown): answer is Operation {
@@ -124,9 +125,13 @@ function isOperation(answer: unknown): answer is Operation {
 }
 
 /** Polls the stored operation briefly. One that outlasts this is left for a later pass. */
-export async function awaitOperation(pass: Pass, operation: StoredOperation): Promise<Result<never>> {
+export async function awaitOperation(
+  pass: Pass,
+  operation: StoredOperation,
+  isAwaited = (): boolean => false,
+): Promise<Result<never>> {
   const { lease, runtime } = pass;
-  const result = await poll(pass, operation);
+  const result = await poll(pass, operation, isAwaited);
   const failure = result instanceof CloudError ? result.failure : undefined;
   if (result === 'running' || failure === 'throttled') return 'running';
   if (failure === 'unavailable' && operation.failedPolls + 1 < MAX_FAILED_POLLS) {
@@ -139,15 +144,21 @@ export async function awaitOperation(pass: Pass, operation: StoredOperation): Pr
   return failure === 'denied' || failure === 'missing' ? new CloudError('unavailable', result.message) : result;
 }
 
-async function poll(pass: Pass, { address, handle }: StoredOperation): Promise<'done' | 'running' | CloudError> {
+/** The pauses double, unless another write waits for this one's end. */
+async function poll(
+  pass: Pass,
+  { address, handle }: StoredOperation,
+  isAwaited: () => boolean,
+): Promise<'done' | 'running' | CloudError> {
   const { driver, runtime } = pass;
-  for (const delay of QUICK_POLLS_MS) {
-    if (delay > 0 && !pass.hasTime()) break;
-    if (delay > 0) await runtime.clock.sleep(delay, runtime.stopping);
+  for (let waitedMs = 0; ; ) {
     const isDone = await pass.call(async (call) => (await driver.poll?.(address, handle, call)) ?? true);
     if (isDone) return isDone instanceof CloudError ? isDone : 'done';
+    if (waitedMs >= QUICK_POLLING_MS || !pass.hasTime()) return 'running';
+    const pauseMs = Math.min(POLL_MS + (isAwaited() ? 0 : waitedMs), QUICK_POLLING_MS - waitedMs);
+    await runtime.clock.sleep(pauseMs, runtime.stopping);
+    waitedMs += pauseMs;
   }
-  return 'running';
 }
 
 export async function targetError(pass: Pass, error: CloudError, uses: readonly string[]): Promise<TargetError> {

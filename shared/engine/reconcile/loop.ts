@@ -7,6 +7,7 @@ import { isPaused } from './claimants.js';
 import type { CloudWrite, Ending, Model, Progress, WriteResult } from './model.js';
 import type { Pass } from './pass.js';
 import { readGate } from './removal-gate.js';
+import { inTurn } from './turns.js';
 
 /**
  * The one loop, for grants and objects alike:
@@ -67,9 +68,12 @@ export async function reconcile<Live, W extends CloudWrite, Answer, Event>(
         progress.assessed = new Map([...(progress.assessed ?? []), ...(await assess(pass, step.grants))]);
         break;
       case 'write': {
-        lease.apply(model.transition(lease.ledger, { type: 'intended', write: step.write, at: now }));
-        const requestId = await lease.recordIntent(step.write.id);
-        await recordResult(step.write, await send(pass, model, step.write, requestId));
+        const { write } = step;
+        const result = await inTurn(pass, write, async (isAwaited) => {
+          lease.apply(model.transition(lease.ledger, { type: 'intended', write, at: clock.now() }));
+          return send(pass, model, write, { requestId: await lease.recordIntent(write.id), isAwaited });
+        });
+        if (result) await recordResult(write, result);
         break;
       }
       default:

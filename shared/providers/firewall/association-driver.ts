@@ -69,6 +69,10 @@ export class AssociationDriver implements GrantDriver {
     return contentOfRules(rules.map(({ rule }) => rule));
   }
 
+  occupies(_address: Json, grant: Grant | undefined): string | undefined {
+    return grant && policyName(associationDetail(grant).id);
+  }
+
   poll(_address: Json, operation: Json, call: Call): Promise<boolean> {
     return this.compute.poll(operation, call);
   }

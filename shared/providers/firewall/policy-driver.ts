@@ -96,6 +96,11 @@ export class PolicyDriver implements ObjectDriver {
     return [{ family: FAMILY, target: { ...target, type: TYPES.rules } }];
   }
 
+  occupies(address: Json): string | undefined {
+    const at = addressSchema.parse(address);
+    return 'id' in at ? policyName(at.id) : undefined;
+  }
+
   poll(_address: Json, operation: Json, call: Call): Promise<boolean> {
     return this.compute.poll(operation, call);
   }

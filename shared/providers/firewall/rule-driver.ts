@@ -60,6 +60,10 @@ export class RuleDriver implements GrantDriver {
     return contentOfRule(ruleDetail(grant).rule);
   }
 
+  occupies(address: Json): string {
+    return policyName(addressSchema.parse(address).id);
+  }
+
   poll(_address: Json, operation: Json, call: Call): Promise<boolean> {
     return this.compute.poll(operation, call);
   }
