@@ -13,6 +13,7 @@ export function shadowCloud(cloud: Cloud, onEnsure: () => void): Cloud {
   return {
     drivers: cloud.drivers.map((driver) => (driver.holds === 'grants' ? shadowGrants(driver) : shadowObjects(driver))),
     alias: cloud.alias?.bind(cloud),
+    aliasSearch: cloud.aliasSearch,
     lookUp: cloud.lookUp?.bind(cloud),
     async ensure() {
       onEnsure();

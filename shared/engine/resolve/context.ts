@@ -11,6 +11,7 @@ import { storeAliases, storedAlias } from '../records/alias.js';
 import { isAnswered, labelKeys, labelKeysOf, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
 import { referenceTo } from '../records/resource-writes.js';
 import { failOnCorrupt } from '../records/table.js';
+import { AliasPages } from './alias-pages.js';
 
 /** For each API, so that one that hangs holds up no other. */
 const CONCURRENT_LOOK_UPS = 16;
@@ -38,23 +39,35 @@ export function cloudLookUps(runtime: Runtime, family: string, hasTime: () => bo
   const aliasAnswers = new Map<string, Promise<Alias | Unresolved>>();
   const answers = new Map<string, Promise<Json | Unresolved>>();
   const ensured = new Map<string, Promise<Json | Unresolved | undefined>>();
+  let pages: AliasPages | undefined;
   async function ask<Answer>(
     question: Json,
     run: (cloud: Cloud, call: Call) => Promise<Answer> | undefined,
+    first?: () => Promise<Answer | undefined> | undefined,
   ): Promise<Answer | Unresolved> {
     const cloud = await runtime.cloud(family);
     const api = cloud.apiOf?.(question);
     const send = (call: Call): Promise<Answer> =>
       run(cloud, call) ?? Promise.reject(new Error(`The ${family} family serves no such look-up`));
     const limit = once(limits, api, () => pLimit(CONCURRENT_LOOK_UPS));
-    const answer = await limit(async () => (hasTime() ? callCloud(runtime, send, { api }) : NOT_ASKED));
+    const answer = await limit(async () => {
+      if (!hasTime()) return NOT_ASKED;
+      return (await first?.()) ?? callCloud(runtime, send, { api });
+    });
     if (!(answer instanceof CloudError)) return answer;
     const state = isTransient(answer) || answer.failure === 'notYet' ? 'waiting' : 'stuck';
     return new Unresolved(state, answer.failure === 'missing' ? 'DependencyNotFound' : 'UpdateFailed', answer.message);
   }
   const findAlias = async (name: string): Promise<Alias | Unresolved> => {
-    const found = await ask(name, (cloud, call) => cloud.alias?.(name, call));
-    if (found instanceof Unresolved) return found;
+    const { aliasSearch } = await runtime.cloud(family);
+    pages ??= aliasSearch && new AliasPages(runtime, aliasSearch);
+    pages?.want(name);
+    const found = await ask(
+      name,
+      (cloud, call) => cloud.alias?.(name, call),
+      () => pages?.find(name),
+    );
+    if (found instanceof Unresolved || pages?.hasStored(found)) return found;
     await storeAliases(runtime.store, [{ ...found, spellings: unique([...found.spellings, name]) }]);
     return found;
   };

@@ -11,7 +11,7 @@ import { DatasetDriver } from './datasets/driver.js';
 import { DeletedProjects } from './deleted-projects.js';
 import { exportTarget } from './export/export.js';
 import { lookUpApi } from './look-up-api.js';
-import { LookUps } from './look-ups.js';
+import { LookUps, projectSearch } from './look-ups.js';
 import { memberQuestion } from './members.js';
 import { deletionQuestion } from './objects.js';
 import { PolicyDriver } from './policy-driver.js';
@@ -54,6 +54,7 @@ export function createGoogleIamCloud(environment: CloudEnvironment): Cloud {
   return {
     drivers: [...Object.values(drivers), new SignInDriver(drivers.pools)].map((each) => deleted.watching(acting(each))),
     alias: (spelling, call) => lookUps.alias(spelling, call),
+    aliasSearch: projectSearch(client),
     lookUp,
     ensure: lookUp,
     roles: roleLookUp(client),

@@ -1,7 +1,7 @@
 import { cloudresourcemanager } from 'googleapis/build/src/apis/cloudresourcemanager/index.js';
 import type { iam_v1 } from 'googleapis/build/src/apis/iam/index.js';
 import { z } from 'zod';
-import { type Alias, type Call, CloudError } from '../../engine/contracts/driver.js';
+import { type Alias, type AliasSearch, type Call, CloudError } from '../../engine/contracts/driver.js';
 import type { Clock } from '../../engine/contracts/runtime.js';
 import { PROPAGATION_MS } from '../../engine/timing.js';
 import type { GoogleClient } from '../google/client.js';
@@ -13,8 +13,12 @@ import { MEMBER_PERMISSIONS } from './permissions.js';
 import { accountReply } from './service-account-driver.js';
 
 const POLL_MS = 1000;
+/** Only these go into a search's query, where other text could be taken for its syntax. */
+const PLAIN_PROJECT_ID = /^projects\/[a-z][a-z\d-]*$/;
+const PROJECTS_PER_SEARCH = 50;
 
 const projectReply = z.object({ name: z.string(), projectId: z.string() });
+const searchReply = z.object({ projects: z.array(projectReply).default([]) });
 const sinkReply = z.object({ writerIdentity: z.string().optional() });
 const instanceReply = z.object({ serviceAccountEmailAddress: z.string().optional() });
 const holder = z.object({ serviceAccountId: z.string().optional() }).optional();
@@ -27,6 +31,35 @@ const operationReply = z.object({
 });
 
 const asMember = (email: string | undefined): string | undefined => email && `serviceAccount:${email}`;
+
+export function projectAlias({ name, projectId }: z.infer<typeof projectReply>): Alias {
+  return { canonical: `projects/${projectId}`, spellings: [`projects/${projectId}`, name] };
+}
+
+/**
+ * Asks for the wanted ids alone, so an organization's size does not matter. It needs no right that a single look-up
+ * does not. It may lack a new project, and an id keeps its number for ever, so what it does give is never stale.
+ */
+export function projectSearch(client: GoogleClient): AliasSearch {
+  return {
+    // Searches have a quota of their own: https://cloud.google.com/resource-manager/docs/limits
+    api: 'cloudresourcemanager.googleapis.com/search',
+    pageSize: PROJECTS_PER_SEARCH,
+    canFind: (name) => PLAIN_PROJECT_ID.test(name),
+    async find(names, call) {
+      const query = names.map((name) => name.replace('projects/', 'id:')).join(' OR ');
+      const purpose = { permission: 'resourcemanager.projects.get', resource: 'projects' };
+      const { projects } = await client.request(purpose, call, searchReply, {
+        method: 'GET',
+        service: 'cloudresourcemanager',
+        path: '/v3/projects:search',
+        // With room for near matches, which Google may add.
+        query: { query, pageSize: String(10 * names.length) },
+      });
+      return projects.map(projectAlias);
+    },
+  };
+}
 
 /** What only the cloud knows: the other names of a project or an account, and the identities that Google makes. */
 export class LookUps {
@@ -54,9 +87,7 @@ export class LookUps {
       return { canonical: `projects/${account.projectId}/serviceAccounts/${ids[0]}`, spellings };
     }
     const purpose = { permission: 'resourcemanager.projects.get', resource: name };
-    const project = await this.client.send(purpose, call, projectReply, (o) => this.#projects.get({ name }, o));
-    const canonical = `projects/${project.projectId}`;
-    return { canonical, spellings: [canonical, project.name] };
+    return projectAlias(await this.client.send(purpose, call, projectReply, (o) => this.#projects.get({ name }, o)));
   }
 
   async member(question: MemberQuestion, call: Call): Promise<string> {

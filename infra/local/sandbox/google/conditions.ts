@@ -12,6 +12,8 @@ export const conditionsSchema = z.strictObject({
   newAgentMs: z.number().nonnegative(),
   /** Tombstones that Google does not take back (hashicorp/terraform-provider-google#16505). */
   brokenTombstones: z.array(z.string()),
+  /** The ids of projects that a search does not show yet (https://cloud.google.com/resource-manager/reference/rest/v3/projects/search). */
+  unsearchableProjects: z.array(z.string()),
   /** Every call is refused for want of a quota project. */
   needsQuotaProject: z.boolean(),
   /** Permissions that callers lack: `resourcemanager.projects.setIamPolicy`. */
@@ -40,6 +42,7 @@ export function calmConditions(): Conditions {
     newAccountStatus: 404,
     newAgentMs: 0,
     brokenTombstones: [],
+    unsearchableProjects: [],
     needsQuotaProject: false,
     deniedPermissions: [],
     unknownMembers: [],

@@ -1,10 +1,11 @@
 import type { JsonObject } from '../../../../shared/json.js';
 import { pathOf } from '../../../../shared/providers/google-iam/names.js';
+import { Refusal } from '../refusal.js';
 import { type Route, reading } from '../route.js';
 import type { WireRequest } from '../wire.js';
 import { denied, type Estate, type Holder } from './estate.js';
 
-// The calls that read a whole estate: Resource Manager's listing of projects, and Asset Inventory's search.
+// The calls that read a whole estate: Resource Manager's listing and search of projects, and Asset Inventory's search.
 
 const PROJECTS_PER_PAGE = 100;
 const MAX_RESULTS_PER_PAGE = 500;
@@ -80,11 +81,29 @@ function listProjects(estate: Estate, parent: string, query: URLSearchParams): J
   return { projects: page?.map((id) => projectView(estate, id)), nextPageToken };
 }
 
+/**
+ * https://cloud.google.com/resource-manager/reference/rest/v3/projects/search: it shows only what the caller may get, and
+ * may lack a new project. Of its query, only `id:` terms joined by `OR` are served (https://google.aip.dev/160).
+ */
+function searchProjects(estate: Estate, query: URLSearchParams): JsonObject {
+  const terms = query.get('query')?.toLowerCase().split(' or ');
+  if (terms?.some((term) => !/^id:[a-z\d-]+$/.test(term)))
+    throw new Refusal(400, 'INVALID_ARGUMENT', 'Request contains an invalid argument.');
+  const { deniedPermissions, unsearchableProjects } = estate.conditions;
+  const visible = deniedPermissions.includes('resourcemanager.projects.get') ? [] : [...estate.projects.keys()];
+  const ids = visible.filter((id) => (terms?.includes(`id:${id}`) ?? true) && !unsearchableProjects.includes(id));
+  const size = Math.min(Number(query.get('pageSize')) || PROJECTS_PER_PAGE, PROJECTS_PER_PAGE);
+  const [page, nextPageToken] = pageOf(ids, query, size);
+  return { projects: page?.map((id) => projectView(estate, id)), nextPageToken };
+}
+
 export function inventoryRoute(estate: Estate, { method, url }: WireRequest, path: string): Route | undefined {
   if (method !== 'GET') return undefined;
   const query = url.searchParams;
   const parent = query.get('parent') ?? '';
   if (path === '/v3/projects') return reading('projects.list', parent, () => listProjects(estate, parent, query));
+  if (path === '/v3/projects:search')
+    return reading('projects.search', 'projects', () => searchProjects(estate, query));
   const scope = /^\/v1\/(.+):searchAllIamPolicies$/.exec(path)?.[1];
   return scope ? reading('searchAllIamPolicies', scope, () => search(estate, scope, query)) : undefined;
 }

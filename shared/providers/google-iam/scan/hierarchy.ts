@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Alias, type Call, CloudError } from '../../../engine/contracts/driver.js';
 import type { ScannedPlace, ScannedTarget, ScanPage } from '../../../engine/contracts/findings.js';
 import type { GoogleClient } from '../../google/client.js';
+import { projectAlias } from '../look-ups.js';
 import { type Name, parseTarget, pathOf } from '../names.js';
 import type { TargetRow } from '../table.js';
 import { FAMILY, targetOf } from '../targets.js';
@@ -18,10 +19,6 @@ export function nodeNamed(text: string): Name<TargetRow> {
   const name = parseTarget(text).find(isNode);
   if (!name) throw new CloudError('refused', `${JSON.stringify(text)} is no organization, folder or project`);
   return name;
-}
-
-function aliasOf({ name, projectId }: z.infer<typeof project>): Alias {
-  return { canonical: `projects/${projectId}`, spellings: [`projects/${projectId}`, name] };
 }
 
 function placeOf({
@@ -55,7 +52,7 @@ export class Hierarchy {
       service: 'cloudresourcemanager',
       path: `/v3/${resource}`,
     });
-    return { ...pageOf([aliasOf(reply)]), places: [placeOf(reply)], next: [] };
+    return { ...pageOf([projectAlias(reply)]), places: [placeOf(reply)], next: [] };
   }
 
   /** It finds the parent too, so that a scope which does not exist gives no target. */
@@ -75,7 +72,7 @@ export class Hierarchy {
   async projects(name: string, pageToken: string | undefined, call: Call): Promise<ScanPage> {
     const { projects, nextPageToken } = await this.#list('projects', name, pageToken, projectPage, call);
     const next = nextPageToken ? [stepOf({ do: 'list projects', name, token: nextPageToken })] : [];
-    return { ...pageOf(projects.map(aliasOf)), places: projects.map(placeOf), next };
+    return { ...pageOf(projects.map(projectAlias)), places: projects.map(placeOf), next };
   }
 
   #list<Reply>(
