@@ -235,7 +235,7 @@ test('a stalled worker does not end for good the watch on an object that has bee
   const account = `projects/acme-prod/serviceAccounts/${emailOf('reporter')}`;
   const reporter = serviceAccount('reporter', {}, { 'holdfast/deletion-policy': 'abandon' });
   await h.apply(reporter);
-  const { reached, thaw } = freezeAt(h, (what) => /^commit( heads)+$/.test(what));
+  const { reached, thaw } = freezeAt(h, (what) => /^commit (ledgers\+)?heads$/.test(what));
   const stalled = h.delete(reporter);
   await reached;
   h.skip(2 * MINUTE);

@@ -68,28 +68,35 @@ function watched(runtime: Runtime, schedule: Schedule, watch: Watch, isNew: bool
 }
 
 /** Ends one watcher's interest in targets. Returns those that nothing watches or claims any more, which need a last pass. */
-export async function unwatchTargets(
+export async function unwatchTargets(runtime: Runtime, name: string, keys: readonly string[]): Promise<Schedule[]> {
+  const all: Schedule[] = [];
+  for (const some of chunk(keys, SCHEDULES_PER_COMMIT)) {
+    await retryOnConflict(runtime, async () => {
+      const { writes, ended } = await unwatchWrites(runtime, name, some);
+      if (writes.length > 0) await runtime.store.commit(writes);
+      all.push(...ended);
+    });
+  }
+  return all;
+}
+
+/** The same, for the caller to commit. */
+export async function unwatchWrites(
   runtime: Runtime,
   name: string,
   keys: readonly string[],
-  alongside: () => Promise<Write[]> = async () => [],
-): Promise<Schedule[]> {
-  const ended: Schedule[] = [];
-  for (const some of chunk(keys, SCHEDULES_PER_COMMIT)) {
-    await retryOnConflict(runtime, async () => {
-      const rows = (await schedules.getMany(runtime.store, some, skipCorrupt)).filter((row) => row !== undefined);
-      const changes = rows.flatMap(({ value, version }) => {
-        const by = value.watch?.by.filter((each) => each.name !== name) ?? [];
-        if (!value.watch || by.length === value.watch.by.length) return [];
-        const next = { ...value, watch: by.length > 0 ? { ...value.watch, by } : undefined };
-        const isLast = by.length === 0 && isOnlyWatched(value);
-        const stored = isLast ? requested({ ...next, revision: newId(runtime) }, runtime.clock.now()) : next;
-        return [{ stored, isLast, write: schedules.put(stored, version) }];
-      });
-      if (changes.length > 0)
-        await runtime.store.commit([...changes.map(({ write }) => write), ...(await alongside())]);
-      ended.push(...changes.flatMap(({ stored, isLast }) => (isLast ? stored : [])));
-    });
-  }
-  return ended;
+): Promise<{ writes: Write[]; ended: Schedule[] }> {
+  const rows = (await schedules.getMany(runtime.store, keys, skipCorrupt)).filter((row) => row !== undefined);
+  const changes = rows.flatMap(({ value, version }) => {
+    const by = value.watch?.by.filter((each) => each.name !== name) ?? [];
+    if (!value.watch || by.length === value.watch.by.length) return [];
+    const next = { ...value, watch: by.length > 0 ? { ...value.watch, by } : undefined };
+    const isLast = by.length === 0 && isOnlyWatched(value);
+    const stored = isLast ? requested({ ...next, revision: newId(runtime) }, runtime.clock.now()) : next;
+    return [{ stored, isLast, write: schedules.put(stored, version) }];
+  });
+  return {
+    writes: changes.map(({ write }) => write),
+    ended: changes.flatMap(({ stored, isLast }) => (isLast ? stored : [])),
+  };
 }
