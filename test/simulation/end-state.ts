@@ -151,7 +151,9 @@ export class EndState {
   /** A policy keeps its rules while an association of it that is no longer declared remains in place. */
   #isStillAttached(policy: string | undefined): boolean {
     const links = [...this.situation.live.keys()].filter((key) => isLink(key) && key.endsWith(` ${policy}`));
-    return links.some((link) => !this.#wishes.some(({ key }) => key === link) && this.mayStay(link));
+    // A manifest whose reference never resolved is only a stuck successor, whatever policy its author meant.
+    const declared = this.#wishes.filter((wish) => wish.version.anchored || this.#resolves(wish));
+    return links.some((link) => !declared.some(({ key }) => key === link) && this.mayStay(link));
   }
 
   #contenders({ key }: Wish): Declared[] {

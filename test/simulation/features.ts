@@ -27,6 +27,8 @@ const CHANCES = {
   exclusive: 0.25,
   /** `revoke`, or `block --everywhere`, and that rival too. */
   removals: 0.12,
+  /** Most changes apply everything with a prune, and some are reverted at once, which renews what was unchanged. */
+  pipeline: 0.2,
 };
 export type Feature = keyof typeof CHANCES;
 export type Features = ReadonlySet<Feature>;

@@ -45,6 +45,12 @@ export const SABOTAGES: Record<string, Sabotage> = {
     replace: "stored && stored.life.is !== 'gone' && stamp.time <= endFor(stored, set)",
     seed: 10,
   },
+  "a renewal's stamp": {
+    file: 'shared/engine/records/renewal.ts',
+    find: 'value: count(row.value)',
+    replace: 'value: row.value',
+    seed: 1,
+  },
   'the safe margin': {
     file: 'shared/engine/timing.ts',
     find: 'return leaseMs / 2;',

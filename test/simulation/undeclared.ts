@@ -11,12 +11,14 @@ const STALE_MS = 30_000;
 /** What Holdfast says of undeclared access, in the checker's words. */
 export interface Account {
   findings: { key: string; isNew: boolean }[];
+  /** The targets that it lists as not covered because they are paused. */
+  paused: string[];
   /** The history's arrivals and departures, oldest first. */
   records: { key: string; arrives: boolean }[];
 }
 
 const covers = (key: string) => (version: Version) => version.owns.some((start) => key.startsWith(start));
-const targetOf = (key: string) => key.split(' ', 2).join(' ');
+export const targetOf = (key: string) => key.split(' ', 2).join(' ');
 
 /** Judges what becomes of grants that nothing declares: P9, and who may remove them. */
 export class Undeclared {
@@ -74,7 +76,7 @@ export class Undeclared {
   }
 
   /** At rest. Only keys that no manifest ever named are judged, since any other may be Holdfast's own. */
-  shortfalls(live: Facts, statuses: readonly Status[], { findings, records }: Account): string[] {
+  shortfalls(live: Facts, statuses: readonly Status[], { findings, paused, records }: Account): string[] {
     const isForeign = (key: string) => !isObject(key) && this.declarations.owners(grantOf(key)).length === 0;
     const ready = [...this.declarations.newest().values()].filter(({ name }) =>
       statuses.some((status) => status.name === name && status.state === 'ready'),
@@ -82,6 +84,7 @@ export class Undeclared {
     const watched = new Set(
       ready.flatMap(({ wishes }) => wishes.filter(({ key }) => live.has(key))).flatMap(watchedFor),
     );
+    for (const target of paused) if (this.#isPaused(target, statuses)) watched.delete(target);
     const listed = new Set(findings.map(({ key }) => key));
     const foreign = [...live.keys()].filter(isForeign);
     const lastRecord = new Map(records.map(({ key, arrives }) => [key, arrives]));
@@ -112,6 +115,19 @@ export class Undeclared {
         'stays, though its exclusive owner is ready',
       ),
     ];
+  }
+
+  /** A paused manifest has named the target, and none that is ready has a grant there. */
+  #isPaused(target: string, statuses: readonly Status[]): boolean {
+    const isHere = ({ wishes }: Version) => wishes.some(({ key }) => targetOf(key) === target);
+    const is = (test: (status: Status) => boolean, { name }: Version) =>
+      statuses.some((status) => status.name === name && test(status));
+    const named = this.declarations.arrived().flat().filter(isHere);
+    const current = [...this.declarations.newest().values()].filter(isHere);
+    return (
+      named.some((version) => is(({ mode }) => mode === 'paused', version)) &&
+      !current.some((version) => is(({ state }) => state === 'ready', version))
+    );
   }
 }
 

@@ -56,7 +56,7 @@ export class Workload {
   readonly closing: Change[];
   readonly #sketches: Sketches;
   readonly #abandons: boolean;
-  readonly #files = new Map<string, { sketch: Sketch; manifest: Manifest }>();
+  #files = new Map<string, { sketch: Sketch; manifest: Manifest }>();
   #put = new Map<string, Manifest>();
   #removed = new Map<string, Manifest>();
   #batches = 0;
@@ -74,7 +74,7 @@ export class Workload {
     for (let count = dice.between(0, 2) * this.families.length; count > 0; count--) this.#write(this.#sketches.any());
     const handover = features.has('handover') ? this.#sketches.handover() : undefined;
     if (handover) this.#write(handover.before, `${handover.before.stem}-0`);
-    this.opening = this.#plain();
+    this.opening = this.#open();
     if (features.has('namespace')) this.#writeNamespace(dice.pick(['enforce', ...HALTED]));
     this.setUp = this.#plain();
 
@@ -100,6 +100,10 @@ export class Workload {
 
   #chooseLength(): number {
     return this.size?.changes ?? this.dice.between(2, 6);
+  }
+
+  #open(): Change[] {
+    return this.features.has('pipeline') && this.#files.size > 0 ? this.#pruning() : this.#plain();
   }
 
   #handOver(before: Sketch, after: Sketch): Change[] {
@@ -140,16 +144,22 @@ export class Workload {
 
   #change(): Change[] {
     const { dice } = this;
+    const before = new Map(this.#files);
     for (let edits = dice.pick([1, 1, 2]); edits > 0; edits--) this.#edit();
     if (this.#namespace && dice.chance(0.4)) this.#writeNamespace(dice.pick(['enforce', 'enforce', ...HALTED]));
-    return this.#send();
+    const changes = this.#send();
+    if (!this.features.has('pipeline') || before.size === 0 || dice.chance(0.5)) return changes;
+    // The revert may overtake the change, and then finds nothing to alter.
+    this.#files = before;
+    return [...changes, ...this.#pruning()];
   }
 
   /** The edits so far, in one of the ways to send them. */
   #send(): Change[] {
     const { dice } = this;
     const isMixed = this.#put.size + this.#removed.size > 1;
-    if (this.#files.size > 0 && dice.chance(isMixed ? 0.35 : 0.1)) return this.#pruning();
+    const prunes = this.features.has('pipeline') ? 0.7 : isMixed ? 0.35 : 0.1;
+    if (this.#files.size > 0 && dice.chance(prunes)) return this.#pruning();
     return isMixed && dice.chance(0.5) ? this.#inParts() : this.#plain();
   }
 
