@@ -176,10 +176,20 @@ export class Checker {
     return this.declarations.arrived().every(([newest]) => !newest || isKnown(newest));
   }
 
+  /** Whether every read showed it by the time that it was first declared. */
+  #wasVisibleFirst(key: string): boolean {
+    const asking = this.declarations
+      .owners(key)
+      .flat()
+      .filter(({ wishes }) => wishes.some((wish) => wish.key === key));
+    const since = this.#liveSince.get(key)?.time ?? -Infinity;
+    return this.#preexisting.has(key) && asking.every(({ time }) => since < time - VISIBLE_AFTER_MS);
+  }
+
   #checkOwned(key: string): void {
     const owners = this.declarations.owners(grantOf(key));
     if (owners.length === 0) throw new Error(`P1: removed ${key}, which nothing ever declared`);
-    if (this.#preexisting.has(key) && this.#mentions(grantOf(key)).every(({ byAlias }) => byAlias)) {
+    if (this.#wasVisibleFirst(key) && this.#mentions(grantOf(key)).every(({ byAlias }) => byAlias)) {
       throw new Error(`P1: removed ${key}, which was there before its alias was declared`);
     }
     const abandons = (versions: Version[]) => {

@@ -49,7 +49,7 @@ export const SABOTAGES: Record<string, Sabotage> = {
     file: 'shared/engine/records/renewal.ts',
     find: 'value: count(row.value)',
     replace: 'value: row.value',
-    seed: 1,
+    seed: 24,
   },
   'the safe margin': {
     file: 'shared/engine/timing.ts',
