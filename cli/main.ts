@@ -1,7 +1,8 @@
 #!/usr/bin/env node
+import nodeModule from 'node:module';
+import { fileURLToPath } from 'node:url';
 import { EXIT } from './context.js';
 import { Terminal } from './output/terminal.js';
-import { run } from './program.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
@@ -29,6 +30,12 @@ function onInterrupt(stop: () => void): () => void {
   return release;
 }
 
+// From version 22, Node can keep the compiled code of what is loaded after this. Its own choice of folder is the shared
+// temporary one, where another user could plant code. If this one cannot be written, nothing is kept.
+const { enableCompileCache } = nodeModule as { enableCompileCache?(folder: string): unknown };
+enableCompileCache?.(fileURLToPath(new URL('compile-cache', import.meta.url)));
+
+const { run } = await import('./program.js');
 const status = await run(process.argv.slice(2), {
   variables: process.env,
   stdin: { [Symbol.asyncIterator]: () => process.stdin[Symbol.asyncIterator]() },

@@ -11,7 +11,7 @@ const require = __createRequire(import.meta.url);`;
 
 /** Each `import()` becomes a chunk, so a command loads only the store, the engine and the SDKs that it uses. */
 export async function buildCli(out: string): Promise<void> {
-  await rm(join(out, 'chunks'), { recursive: true, force: true });
+  for (const folder of ['chunks', 'compile-cache']) await rm(join(out, folder), { recursive: true, force: true });
   await build({
     ...BUNDLE,
     entryPoints: { cli: 'cli/main.ts', demo: 'infra/local/demo.ts', action: 'infra/action/main.ts' },

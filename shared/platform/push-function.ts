@@ -7,7 +7,7 @@ import { assembleRuntime, guardrailsOf, lazy, type RuntimeParts } from './assemb
 import { FirestoreStore } from './firestore-store.js';
 import type { EntryPoint } from './functions.js';
 import { jsonLog } from './log.js';
-import { PubSubQueue } from './pubsub-queue.js';
+import { pubSubOnDemand } from './pubsub-on-demand.js';
 import { pushEnvelope } from './push-envelope.js';
 import { DEFAULTS, readSettings, type Variables } from './settings.js';
 
@@ -65,9 +65,7 @@ async function openInstance(variables: Variables, clouds: RuntimeParts['clouds']
   const log = jsonLog(settings.HOLDFAST_LOG_LEVEL ?? DEFAULTS.HOLDFAST_LOG_LEVEL, process.stdout);
   // A function that refused to start would revoke nothing either.
   const guardrails = await guardrailsOf(settings, (message) => log('ERROR', message, { event: 'error' }));
-  const [store, queue] = await Promise.all([
-    FirestoreStore.open({ project, emulator: settings.FIRESTORE_EMULATOR_HOST }),
-    PubSubQueue.open({ project, emulator: settings.PUBSUB_EMULATOR_HOST }),
-  ]);
+  const store = await FirestoreStore.open({ project, emulator: settings.FIRESTORE_EMULATOR_HOST });
+  const queue = pubSubOnDemand({ project, emulator: settings.PUBSUB_EMULATOR_HOST });
   return assembleRuntime({ variables, settings, guardrails, clouds, store, queue, log });
 }

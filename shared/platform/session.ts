@@ -5,9 +5,9 @@ import { CLOUD_LOADERS } from '../providers/clouds.js';
 import { registry } from '../providers/registry.js';
 import { assembleRuntime, guardrailsOf, lazy } from './assemble.js';
 import { FAMILIES } from './functions.js';
-import type { Connection } from './grpc.js';
 import { InProcessQueue } from './in-process-queue.js';
 import { jsonLog } from './log.js';
+import { pubSubOnDemand } from './pubsub-on-demand.js';
 import { readOnlyStore } from './read-only-store.js';
 import { readSettings, type Settings, type Variables } from './settings.js';
 import type { SnapshotStore } from './snapshot.js';
@@ -125,18 +125,5 @@ async function openDeployed(project: string, settings: Settings): Promise<Backen
     description: project,
     isNew: false,
     drain: async () => undefined,
-  };
-}
-
-function pubSubOnDemand(connection: Connection): Queue {
-  let opened: Queue | undefined;
-  const open = lazy(async () => {
-    const { PubSubQueue } = await import('./pubsub-queue.js');
-    opened = await PubSubQueue.open(connection);
-    return opened;
-  });
-  return {
-    publish: async (topic, messages) => (await open()).publish(topic, messages),
-    close: async () => opened?.close(),
   };
 }
