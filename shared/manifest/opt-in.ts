@@ -1,3 +1,4 @@
+import { unique } from '../collections.js';
 import { UserError } from '../errors.js';
 import type { Catalogue, KindSchema } from './catalogue.js';
 import { nearest, quote } from './diagnostics.js';
@@ -49,8 +50,9 @@ export async function unreadIn(
   storedKinds: StoredKinds,
 ): Promise<ReadonlySet<KindSchema>> {
   const kinds = [...unread];
+  const groups = unique(kinds.map(({ group }) => group)).filter((group) => text.includes(group));
   const mentioned = kinds.filter(
-    ({ group, kind, optInField = '' }) => text.includes(group) && text.includes(kind) && text.includes(optInField),
+    ({ group, kind, optInField = '' }) => groups.includes(group) && text.includes(kind) && text.includes(optInField),
   );
   if (mentioned.length === 0) return unread;
   const opens = (kind: KindSchema, other: KindSchema): boolean => other === kind || isReadWith(other, kind);

@@ -14,10 +14,10 @@ export const policyMemberKind = configConnectorKind<z.infer<typeof spec>>({
   class: 'grant',
   spec,
   exclusive: EXCLUSIVE,
-  check: (manifest) => checkDeclarations(manifest, [{ ...manifest.spec, path: ['spec'] }]),
+  check: (manifest) => checkDeclarations(manifest, [{ path: ['spec'], ...manifest.spec }]),
   immutable: (manifest) => ({ 'spec.resourceRef': describeReference(manifest) }),
   resolve: (manifest, context) =>
-    resolvePolicyClaim(manifest, [{ ...manifest.spec, path: ['spec'] }], context, {
+    resolvePolicyClaim(manifest, [{ path: ['spec'], ...manifest.spec }], context, {
       exclusive: exclusiveOf(manifest, [manifest.spec.role]),
     }),
 });
