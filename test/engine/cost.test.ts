@@ -5,7 +5,7 @@ import { enqueueTargets } from '../../shared/engine/enqueue.js';
 import { receiveWork } from '../../shared/engine/handlers.js';
 import { resources } from '../../shared/engine/records/resource.js';
 import { schedules } from '../../shared/engine/records/schedule.js';
-import { memberOf, PROJECT, policyMember } from '../google-iam/manifests.js';
+import { memberOf, PROJECT, policyMember, serviceAccount } from '../google-iam/manifests.js';
 import { concurrently } from './concurrent.js';
 import { ANA, BO, EDITOR, project, VIEWER } from './estate.js';
 
@@ -65,6 +65,56 @@ describe('cost follows targets', () => {
     const ms = await run.until(() => events.length === 0 && h.ours().length === total + 1, 120_000);
     expect(ms).toBeLessThan(Infinity);
     expect(counts.reads).toBeLessThan(20 * total);
+  });
+
+  test.each([
+    ['reference', (name) => ({ serviceAccountRef: { name } })],
+    ['address', memberOf],
+  ])(
+    'grants that name new accounts by %s follow them in one write, though they come in a later message',
+    async (_, naming) => {
+      const h = project();
+      await h.apply(policyMember('first', EDITOR, ANA));
+      const run = concurrently(h, () => 50);
+      const names = Array.from({ length: 64 }, (_, n) => `robot-${n}`);
+      let queries = 0;
+      h.hooks.around = (what, proceed) => {
+        queries += Number(what === 'query resources');
+        return proceed();
+      };
+      h.sandbox.calls.length = 0;
+      h.publish(
+        'update',
+        names.map((name) => serviceAccount(name)),
+      );
+      await run.runFor(150);
+      h.publish(
+        'update',
+        names.map((name) => policyMember(`for-${name}`, VIEWER, naming(name))),
+      );
+      expect(await run.until(() => h.ours().length === names.length + 1, 2000)).toBeLessThan(Infinity);
+      expect(h.sandbox.calls.filter(({ operation }) => /IamPolicy/.test(operation))).toHaveLength(2);
+      // One for each account's claimants. Their dependents are looked for together.
+      expect(queries).toBeLessThan(2 * names.length);
+    },
+  );
+
+  test('a revocation does not wait for the accounts that another message is making', async () => {
+    const h = project();
+    const first = policyMember('first', EDITOR, ANA);
+    await h.apply(first);
+    const run = concurrently(h, ({ operation }) => (operation === 'createServiceAccount' ? 500 : 10));
+    const names = Array.from({ length: 64 }, (_, n) => `robot-${n}`);
+    h.publish(
+      'update',
+      names.flatMap((name) => [
+        serviceAccount(name),
+        policyMember(`for-${name}`, VIEWER, { serviceAccountRef: { name } }),
+      ]),
+    );
+    await run.runFor(100);
+    h.publish('delete', first);
+    expect(await run.until(() => h.ours().length === 0, 300)).toBeLessThan(Infinity);
   });
 
   test('one bad member among 200 fails alone, and costs later passes nothing', async () => {

@@ -1,6 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { JsonObject } from '../../json.js';
 import type { Cloud } from './driver.js';
+import type { Target } from './grant.js';
 import type { Guardrails } from './guardrails.js';
 import type { Pacer } from './pacer.js';
 import type { Queue } from './queue.js';
@@ -74,6 +75,13 @@ export interface Runtime {
   local: LocalState;
 }
 
+export interface LocalWorker {
+  /** Whether it serves that family, and is passing over that object or is about to. */
+  isMaking(family: string, key: string): boolean;
+  /** Has it pass over a target whose claims have changed. */
+  take(target: Target, isUrgent: boolean): void;
+}
+
 /** What the invocations of one process share. */
 export interface LocalState {
   /** The resources that are being resolved, by key and version, so that no invocation repeats another's work. */
@@ -84,6 +92,8 @@ export interface LocalState {
   waiting: Map<string, string[]>;
   /** The targets that are being passed over, and whether another invocation has asked for one more pass. */
   passing: Map<string, { until: number; isAskedAgain: boolean }>;
+  /** The invocations that are under way. */
+  workers: Set<LocalWorker>;
   /** By what they occupy, the writes that take turns. */
   turns: Map<string, LimitFunction>;
   /** By kind: the keys of the resources that carried each label when they were last read. */
@@ -98,6 +108,7 @@ export function localState(): LocalState {
     oneAtATime: pLimit(1),
     waiting: new Map(),
     passing: new Map(),
+    workers: new Set(),
     turns: new Map(),
     labels: new Map(),
     records: 0,

@@ -1,12 +1,12 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { once } from '../../collections.js';
+import { groupBy, once } from '../../collections.js';
 import { messageOf, UserError } from '../../errors.js';
-import { splitTargetKey, targetKey } from '../contracts/grant.js';
-import type { Runtime } from '../contracts/runtime.js';
+import { splitTargetKey, type Target, targetKey } from '../contracts/grant.js';
+import type { LocalWorker, Runtime } from '../contracts/runtime.js';
 import { enqueueResources, enqueueTargets, type WorkItem } from '../enqueue.js';
 import { type Invocation, runPass } from '../reconcile/pass.js';
 import { readControl } from '../records/control.js';
-import type { Resource } from '../records/resource.js';
+import { type Claim, type Resource, usesOf } from '../records/resource.js';
 import { isSyncRequested, schedules } from '../records/schedule.js';
 import type { Committed } from '../resolve/commit.js';
 import { notifyDependents } from '../resolve/dependents.js';
@@ -47,7 +47,7 @@ export async function work(runtime: Runtime, family: string, item: WorkItem): Pr
   await new Worker(invocation, item, objects).run();
 }
 
-class Worker {
+class Worker implements LocalWorker {
   readonly #resolver: Resolver;
   readonly #due = new Map<string, Due>();
   readonly #passing = new Set<string>();
@@ -76,12 +76,31 @@ class Worker {
     for (const { key, api } of item.checks) this.#due.set(key, { at: this.#now, api });
   }
 
+  isMaking(family: string, key: string): boolean {
+    const { invocation, item } = this;
+    // One that only lingers would not wake for the target, and a routine one does not wait for objects.
+    if (family !== invocation.family || item.routine || this.#running.resolve + this.#running.object === 0)
+      return false;
+    const isAhead = this.#passing.has(key) || (this.#due.get(key)?.at ?? Infinity) <= this.#now;
+    return isAhead && this.#stageOf(key) === 'object' && invocation.hasTime();
+  }
+
+  take(target: Target, isUrgent: boolean): void {
+    const key = targetKey(target);
+    const earlier = this.#due.get(key);
+    const at = Math.min(this.#now, earlier?.at ?? Infinity);
+    this.#due.set(key, { at, api: target.api, isUrgent: isUrgent || !!earlier?.isUrgent });
+    this.#wake();
+  }
+
   get #now(): number {
     return this.invocation.runtime.clock.now();
   }
 
   async run(): Promise<void> {
     const { invocation, item } = this;
+    const { workers } = invocation.runtime.local;
+    workers.add(this);
     if (item.targets.length === 0) this.#spawn('resolve', () => this.#resolver.resolveOpen(item.resources));
     for (;;) {
       const woken = new Promise<void>((resolve) => {
@@ -94,14 +113,17 @@ class Worker {
         await (hasMore ? waitBriefly(invocation.runtime, woken) : woken);
       else if (!(await this.#linger())) break;
     }
+    workers.delete(this);
     await this.#enqueueRest();
     if (this.#errors.length > 0) throw this.#errors[0];
   }
 
+  /** Objects go first here too. */
   async #enqueueRest(): Promise<void> {
     const { runtime, family } = this.invocation;
     if (runtime.stopping?.aborted) return;
     const overdue = [...this.#due].flatMap(([key, { at, api }]) => (at <= this.#now ? { key, family, api } : []));
+    overdue.sort((a, b) => Number(this.#stageOf(a.key) === 'grants') - Number(this.#stageOf(b.key) === 'grants'));
     await enqueueTargets(runtime, overdue, { routine: this.item.routine });
     await enqueueResources(runtime, this.#resolver.unfinished);
   }
@@ -228,19 +250,24 @@ class Worker {
   }
 
   async #committed(committed: readonly Committed[]): Promise<void> {
-    for (const { resource, targets } of committed) {
-      for (const target of targets) {
-        const earlier = this.#due.get(targetKey(target));
-        const isUrgent = earlier?.isUrgent || this.item.resources.includes(resource.key);
-        this.#due.set(targetKey(target), {
-          at: Math.min(this.#now, earlier?.at ?? Infinity),
-          api: target.api,
-          isUrgent,
-        });
-      }
+    const changes = committed.flatMap(({ resource, targets }) => targets.map((target) => ({ resource, target })));
+    for (const [key, own] of groupBy(changes, ({ target }) => targetKey(target))) {
+      const worker = this.#workerFor(
+        key,
+        own.flatMap(({ resource }) => resource.claims),
+      );
+      for (const { resource, target } of own) worker.take(target, this.item.resources.includes(resource.key));
     }
-    this.#wake();
     await this.#followUp(committed.map(({ resource }) => resource));
+  }
+
+  /** Grants are left to the invocation of this process that is making what they use, so that they follow it in one write. */
+  #workerFor(key: string, claims: readonly Claim[]): LocalWorker {
+    const { runtime, family } = this.invocation;
+    const uses = claims
+      .filter(({ grants, withdrawal, target }) => grants && !withdrawal && targetKey(target) === key)
+      .flatMap(usesOf);
+    return [...runtime.local.workers].find((worker) => uses.some((each) => worker.isMaking(family, each))) ?? this;
   }
 
   /** Notifies dependents, resolves those of this family, and enqueues the others. */
