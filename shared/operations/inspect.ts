@@ -86,6 +86,7 @@ export function offlineContext(manifests: readonly Manifest[], registry: Registr
     lookUp: async () => UNKNOWN,
     ensure: async () => undefined,
     enforces: false,
+    outputs: undefined,
     memo: undefined,
   };
 }

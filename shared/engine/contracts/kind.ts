@@ -38,6 +38,8 @@ export interface ResolveContext {
   ensure(question: Json): Promise<Json | Unresolved | undefined>;
   /** Its grants are to be made, if only by a plan's pretended writes. */
   enforces: boolean;
+  /** Its own object's outputs. Unlike a `get` of itself, reading these watches nothing. */
+  readonly outputs: JsonObject | undefined;
   /** What the last resolution returned as `memo`. A delete clears it. */
   memo: Json | undefined;
 }

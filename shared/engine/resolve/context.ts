@@ -1,6 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { compareText, once, unique } from '../../collections.js';
-import { digest, type Json } from '../../json.js';
+import { digest, type Json, type JsonObject } from '../../json.js';
 import { describeIdentity, type Identity, resourceKey } from '../../manifest/manifest.js';
 import { callCloud } from '../cloud-call.js';
 import { type Alias, type Call, type Cloud, CloudError, isTransient } from '../contracts/driver.js';
@@ -172,6 +172,10 @@ export class Context implements ResolveContext {
     public lookUps: LookUps,
     private readonly own: Resource,
   ) {}
+
+  get outputs(): JsonObject | undefined {
+    return this.own.outputs;
+  }
 
   resource(key: string): Promise<Resource | undefined> {
     this.watches.add(key);

@@ -42,9 +42,11 @@ export async function resolveObject(
   memo?: JsonObject,
 ): Promise<Resolution> {
   const { context } = references;
-  const existing = (await context.get(identityOf(manifest)))?.outputs?.name;
+  const existing = context.outputs?.name;
   const target = unlessMoved(manifest, draft.target, existing);
   const revives = REVIVES[draft.type];
+  // Only in these cases does the object's coming or going change the answer, so only they watch it.
+  if (revives || target !== draft.target) await context.get(identityOf(manifest));
   const asks = revives && !existing && !(target instanceof Unresolved) && draft.may?.create !== false;
   const answer = asks ? await context.lookUp({ isDeleted: target.address }) : undefined;
   const wasDeleted = answer === true || z.object({ wasDeleted: z.boolean() }).safeParse(context.memo).data?.wasDeleted;
