@@ -18,6 +18,12 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+/** Of these keys, of which there is at least one, the first whose group is smallest. */
+export function rarest<Key>(keys: readonly Key[], groups: ReadonlyMap<Key, readonly unknown[]>): Key {
+  const count = (key: Key): number => groups.get(key)?.length ?? 0;
+  return keys.reduce((best, key) => (count(key) < count(best) ? key : best));
+}
+
 export function chunk<Item>(items: readonly Item[], size: number): Item[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, n) => items.slice(n * size, (n + 1) * size));
 }

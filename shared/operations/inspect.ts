@@ -1,9 +1,10 @@
-import { compareText, groupBy, unique } from '../collections.js';
+import { compareText, once, rarest, unique } from '../collections.js';
 import { describeGrant } from '../engine/contracts/grant.js';
 import type { ClaimDraft, Reference, ResolveContext } from '../engine/contracts/kind.js';
 import { Unresolved } from '../engine/contracts/outcome.js';
 import type { Registry } from '../engine/contracts/registry.js';
 import type { Guardrails } from '../engine/contracts/runtime.js';
+import { labelKeys } from '../engine/records/resource.js';
 import {
   describeIdentity,
   expiryOf,
@@ -68,7 +69,12 @@ export function offlineContext(manifests: readonly Manifest[], registry: Registr
   });
   references.sort(([a], [b]) => compareText(a, b));
   const byKey = new Map(references);
-  const byKind = groupBy(references, ([key]) => key.split('/', 2).join('/'));
+  const listings = new Map<string, Reference[]>();
+  for (const [key, reference] of references) {
+    const kindKey = key.split('/', 2).join('/');
+    for (const each of [kindKey, ...labelKeys(kindKey, reference.manifest.metadata.labels ?? {})])
+      once(listings, each, () => []).push(reference);
+  }
   // Its kind's schema checked the spec, and the caller names that kind.
   const find = <Spec>(identity: Identity): Reference<Spec> | undefined =>
     byKey.get(resourceKey(identity)) as Reference<Spec> | undefined;
@@ -80,8 +86,10 @@ export function offlineContext(manifests: readonly Manifest[], registry: Registr
       const message = `reference ${describeIdentity(identity)} is not in these files. Add it, unless it has been applied already`;
       return new Unresolved('stuck', 'DependencyNotFound', message);
     },
-    list: async <Spec>(group: string, kind: string) =>
-      (byKind.get(`${group}/${kind}`) ?? []).map(([, each]) => each as Reference<Spec>),
+    async list<Spec>(group: string, kind: string, labels = {}) {
+      const kindKey = `${group}/${kind}`;
+      return (listings.get(rarest([kindKey, ...labelKeys(kindKey, labels)], listings)) ?? []) as Reference<Spec>[];
+    },
     alias: async () => UNKNOWN,
     lookUp: async () => UNKNOWN,
     ensure: async () => undefined,

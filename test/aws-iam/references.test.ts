@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { controls, DEFAULT_CONTROL } from '../../shared/engine/records/control.js';
+import { inspect } from '../../shared/operations/inspect.js';
 import { awsHarness, stuck } from './estate.js';
 import {
   ADMIN,
@@ -200,6 +201,20 @@ describe('a selector', () => {
       expect(await costOfOneMore(20)).toEqual(await costOfOneMore(2));
     },
   );
+
+  it('is judged by its labels with no store too', async () => {
+    const { registry, settings } = awsHarness().runtime;
+    const warningsWith = async (labels) => {
+      const manifests = [
+        policy('o'),
+        labelled('p', { labels }),
+        choosing({ matchLabels: { tier: 'read', team: 'data' } }),
+      ];
+      return (await inspect(manifests, registry, settings.guardrails, 0)).map(({ message }) => message);
+    };
+    expect(await warningsWith({ tier: 'read', team: 'data' })).toEqual([]);
+    expect(await warningsWith({ tier: 'read' })).toEqual([expect.stringMatching(/No Policy matches/)]);
+  });
 
   it('chooses a principal too', async () => {
     const h = awsHarness();

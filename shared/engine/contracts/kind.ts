@@ -24,7 +24,7 @@ export interface ResolveContext {
   get<Spec = unknown>(identity: Identity): Promise<Reference<Spec> | undefined>;
   /** As `get`, with upstream's message where the resource is absent, being deleted or not ready. */
   need<Spec = unknown>(identity: Identity): Promise<Reference<Spec> | Unresolved>;
-  /** Every resource of a kind that is not being deleted, sorted by namespace and name. With `labels`, those that carry them all. */
+  /** Every resource of a kind that is not being deleted, sorted by namespace and name. It may leave out any that lacks one of `labels`. */
   list<Spec = unknown>(
     group: string,
     kind: string,

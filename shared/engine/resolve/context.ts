@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { compareText, once, unique } from '../../collections.js';
+import { compareText, once, rarest, unique } from '../../collections.js';
 import { digest, type Json, type JsonObject } from '../../json.js';
 import { describeIdentity, type Identity, resourceKey } from '../../manifest/manifest.js';
 import { callCloud } from '../cloud-call.js';
@@ -116,8 +116,7 @@ export class ResolveCache {
       once(this.#lists, kindKey, async () => listingOf(await this.#tagged(RESOURCE_TAGS.kind({ group, kind }))));
     if (wanted.length === 0) return { watch: kindKey, ...(await ofKind()) };
     const carriers = await once(this.#carriers, kindKey, () => this.#carriersOf(kindKey, ofKind));
-    const count = (label: string): number => carriers.get(label)?.length ?? 0;
-    const watch = wanted.reduce((rarest, label) => (count(label) < count(rarest) ? label : rarest));
+    const watch = rarest(wanted, carriers);
     return { watch, ...(await once(this.#lists, watch, () => this.#labelled(watch, carriers))) };
   }
 
@@ -207,11 +206,8 @@ export class Context implements ResolveContext {
   ): Promise<readonly Reference<Spec>[]> {
     const { watch, all, shared } = await this.#fromStore(this.cache.list(group, kind, labels));
     this.watches.add(watch);
-    const found =
-      (shared as readonly Reference<Spec>[] | undefined) ??
-      all.flatMap((resource) => this.#reference<Spec>(resource) ?? []).filter(({ deleting }) => !deleting);
-    const wanted = Object.entries(labels);
-    return found.filter(({ manifest }) => wanted.every(([name, value]) => manifest.metadata.labels?.[name] === value));
+    if (shared) return shared as readonly Reference<Spec>[];
+    return all.flatMap((resource) => this.#reference<Spec>(resource) ?? []).filter(({ deleting }) => !deleting);
   }
 
   alias(name: string): Promise<Alias | Unresolved> {

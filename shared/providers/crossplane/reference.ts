@@ -197,9 +197,11 @@ async function select(search: Search, chosenBefore: readonly string[]): Promise<
   const namespace = namespaceOf(selector, search);
   // One that has lost its label is not listed. Reading it makes the withdrawal wait for the batch of that edit.
   await Promise.all(chosenBefore.map((name) => context.get({ ...referent, namespace, name })));
+  const labels = Object.entries(selector.matchLabels ?? {});
   const controller = controllerOf(owner.metadata);
   const matches = (candidate: Metadata): boolean =>
     candidate.namespace === namespace &&
+    labels.every(([key, value]) => candidate.labels?.[key] === value) &&
     (!selector.matchControllerRef || (controller !== undefined && controller === controllerOf(candidate)));
   return candidates.filter(({ manifest }) => matches(manifest.metadata)).map(({ manifest }) => manifest.metadata.name);
 }
