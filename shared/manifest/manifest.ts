@@ -70,6 +70,11 @@ export function resourceKey({ group, kind, namespace, name }: Identity): string 
   return `${group}/${kind}/${namespace ?? ''}/${name}`;
 }
 
+/** Each stands for the resources of a kind that carry one label. */
+export function labelKeys(kindKey: string, labels: Record<string, string>): string[] {
+  return Object.entries(labels).map(([name, value]) => `${kindKey}?${name}=${value}`);
+}
+
 /** How messages name a resource: `IAMPolicyMember team-a/viewer`. */
 export function describeIdentity({ kind, namespace, name }: Omit<Identity, 'group'>): string {
   return `${kind} ${namespace === undefined ? '' : `${namespace}/`}${name}`;

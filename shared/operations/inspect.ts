@@ -4,12 +4,12 @@ import type { ClaimDraft, Reference, ResolveContext } from '../engine/contracts/
 import { Unresolved } from '../engine/contracts/outcome.js';
 import type { Registry } from '../engine/contracts/registry.js';
 import type { Guardrails } from '../engine/contracts/runtime.js';
-import { labelKeys } from '../engine/records/resource.js';
 import {
   describeIdentity,
   expiryOf,
   type Identity,
   identityOf,
+  labelKeys,
   type Manifest,
   resourceKey,
 } from '../manifest/manifest.js';

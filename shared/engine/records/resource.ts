@@ -6,6 +6,7 @@ import {
   describeIdentity,
   groupOf,
   identityOf,
+  labelKeys,
   type Manifest,
   type Mode,
   type Origin,
@@ -251,11 +252,6 @@ export function watchKeys(resource: Resource): string[] {
 
 function kindKeyOf({ manifest }: Resource): string {
   return `${groupOf(manifest.apiVersion)}/${manifest.kind}`;
-}
-
-/** Each stands for the resources of a kind that carry one label. */
-export function labelKeys(kindKey: string, labels: Record<string, string>): string[] {
-  return Object.entries(labels).map(([name, value]) => `${kindKey}?${name}=${value}`);
 }
 
 export function labelKeysOf(resource: Resource): string[] {

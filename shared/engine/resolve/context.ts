@@ -1,14 +1,14 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { compareText, once, rarest, unique } from '../../collections.js';
 import { digest, type Json, type JsonObject } from '../../json.js';
-import { describeIdentity, type Identity, resourceKey } from '../../manifest/manifest.js';
+import { describeIdentity, type Identity, labelKeys, resourceKey } from '../../manifest/manifest.js';
 import { callCloud } from '../cloud-call.js';
 import { type Alias, type Call, type Cloud, CloudError, isTransient } from '../contracts/driver.js';
 import type { Reference, ResolveContext } from '../contracts/kind.js';
 import { Unresolved } from '../contracts/outcome.js';
 import type { Runtime } from '../contracts/runtime.js';
 import { storeAliases, storedAlias } from '../records/alias.js';
-import { isAnswered, labelKeys, labelKeysOf, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
+import { isAnswered, labelKeysOf, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
 import { referenceTo } from '../records/resource-writes.js';
 import { failOnCorrupt } from '../records/table.js';
 import { AliasPages } from './alias-pages.js';
