@@ -23,6 +23,7 @@ type Row = [
 ];
 
 const SELECT = 'SELECT id, version, format, at, expires, tags, body FROM documents WHERE collection = ?';
+const TAGGED = 'SELECT id FROM tags WHERE collection = ? AND tag';
 const IN_LIST = 'IN (SELECT value FROM json_each(?))';
 const PUT = `INSERT INTO documents (collection, id, version, format, at, expires, tags, body)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET version = excluded.version, format = excluded.format,
@@ -63,8 +64,11 @@ export class SqliteStore implements SnapshotStore {
       sql += ` ${clause}`;
       parameters.push(...values);
     };
-    if (tags) {
-      add(`AND id IN (SELECT id FROM tags WHERE collection = ? AND tag ${IN_LIST})`, collection, JSON.stringify(tags));
+    if (tags?.length === 1 && !time) {
+      // Without these bounds, each page would list all that carry the tag.
+      add(`AND id IN (${TAGGED} = ? AND id > ? ORDER BY id LIMIT ?)`, collection, ...tags, after?.id ?? '', limit ?? -1);
+    } else if (tags) {
+      add(`AND id IN (${TAGGED} ${IN_LIST})`, collection, JSON.stringify(tags));
     }
     if (time) {
       add('AND at BETWEEN ? AND ?', time.from ?? -Number.MAX_VALUE, time.to ?? Number.MAX_VALUE);
