@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import stringify from 'fast-json-stable-stringify';
 
 export type Json = string | number | boolean | null | Json[] | JsonObject;
@@ -19,10 +19,7 @@ export function valueAt(value: unknown, path: readonly (string | number)[]): unk
 
 /** A short fingerprint that ignores the order of keys. */
 export function digest(value: unknown): string {
-  return createHash('sha256')
-    .update(stringify(value ?? null))
-    .digest('base64url')
-    .slice(0, 22);
+  return hash('sha256', stringify(value ?? null), 'base64url').slice(0, 22);
 }
 
 export function sameJson(left: unknown, right: unknown): boolean {

@@ -26,12 +26,14 @@ export type WorkItem = z.infer<typeof workItem>;
 
 const KEYS_PER_MESSAGE = 25;
 
+/** A resource that is to be resolved. */
+export type Open = Pick<Resource, 'key' | 'family'>;
 type Enqueued = Pick<Schedule, 'key' | 'family'> & Partial<Pick<Schedule, 'api' | 'readGroup'>>;
 
 /** Tells families that they have resources to resolve, and perhaps targets to check after that. */
 export async function enqueueResources(
   runtime: Runtime,
-  open: readonly Pick<Resource, 'key' | 'family'>[],
+  open: readonly Open[],
   targets: readonly Schedule[] = [],
 ): Promise<void> {
   await Promise.all(

@@ -43,11 +43,13 @@ export class Risks {
   private constructor(
     private readonly runtime: Runtime,
     all: readonly Resource[],
+    changes: readonly PlacedChange[],
   ) {
     this.#assessor = new Assessor(runtime, (run, { api }) => callCloud(runtime, run, { api: api || undefined }));
+    const changing = new Set(changes.map(({ name = '' }) => name));
     for (const declared of all.flatMap(declaredBy)) {
       const { target, grant, spec } = declared;
-      this.#declared.set(idOf(target, grant && recordedGrant(grant)), declared);
+      if (changing.has(target.name)) this.#declared.set(idOf(target, grant && recordedGrant(grant)), declared);
       if (spec === undefined) continue;
       for (const name of [target.name, ...(target.aliases ?? [])]) this.#objects.set(fold(name), declared);
     }
@@ -55,12 +57,12 @@ export class Risks {
 
   /** A change may also come from a resource that only refers to one of the `members`. */
   static async of(runtime: Runtime, members: readonly Resource[], changes: readonly PlacedChange[]): Promise<Risks> {
-    const own = new Risks(runtime, members);
+    const own = new Risks(runtime, members, changes);
     const others = changes.filter((each) => gives(each) && !own.#declarationOf(each));
     const keys = unique(others.flatMap(({ type, name }) => (name ? targetKey({ type, name }) : [])));
     if (keys.length === 0) return own;
     const rows = await resources.tagged(runtime.store, keys.map(RESOURCE_TAGS.claims), skipCorrupt);
-    return new Risks(runtime, [...members, ...rows.map(({ value }) => value)]);
+    return new Risks(runtime, [...members, ...rows.map(({ value }) => value)], changes);
   }
 
   /** Marks what would be a `high` finding if nobody had declared it. */

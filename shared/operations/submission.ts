@@ -130,17 +130,17 @@ function sendingOrder(kind: Kind | undefined): number {
   return kind?.class === 'object' || kind?.referable ? 1 : 2;
 }
 
-/** The resources whose last event was this batch's, pruned and renewed ones included. */
-export async function membersOf({ store }: Runtime, { batch, rows }: Prepared): Promise<Resource[]> {
-  const written = await resources.all(store, { tags: [RESOURCE_TAGS.batch(batch)] });
+/** The resources whose last event was this batch's, pruned and renewed ones included. `keep` may make each smaller. */
+export async function membersOf(
+  { store }: Runtime,
+  { batch, rows }: Prepared,
+  keep = (member: Resource): Resource => member,
+): Promise<Resource[]> {
+  const tags = [RESOURCE_TAGS.batch(batch)];
+  const written = await resources.flatMap(store, { tags, limit: Infinity }, (member) => [keep(member)]);
   const keys = new Set(written.map(({ key }) => key));
-  const others = await resources.reread(
-    store,
-    rows.filter(({ value }) => !keys.has(value.key)),
-  );
-  const renewed = await withRenewals(
-    store,
-    others.flatMap((row) => row?.value ?? []),
-  );
-  return [...written, ...renewed.filter(({ request }) => request.batch === batch)];
+  const others = rows.filter(({ value }) => !keys.has(value.key));
+  const changed = await resources.changedSince(store, others);
+  const current = others.flatMap((row) => (changed.has(row.id) ? changed.get(row.id) : row)?.value ?? []);
+  return [...written, ...(await withRenewals(store, current)).filter(({ request }) => request.batch === batch)];
 }

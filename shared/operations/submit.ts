@@ -61,7 +61,7 @@ export async function submit(
   if (embedded) await enqueueOverdue(runtime);
 
   let batch: Batch | undefined;
-  const watch = resourceWatch(runtime, () => membersOf(runtime, prepared));
+  const watch = resourceWatch(runtime, () => membersOf(runtime, prepared, withoutContent));
   let checks: RenewedChecks | undefined;
   const finished = await waitUntil(installation, options, async () => {
     if (!batch?.finished) batch = (await batches.get(runtime.store, prepared.batch))?.value;
@@ -73,7 +73,7 @@ export async function submit(
 
   const members = finished
     ? watch.all()
-    : (await membersOf(runtime, prepared)).map((each) => checks?.standing(each) ?? each);
+    : (await membersOf(runtime, prepared, withoutContent)).map((each) => checks?.standing(each) ?? each);
   const results = await resultsOf(runtime, submission, prepared, members);
   const names = new Set(results.map(describeIdentity));
   const began = Math.min(...batch.parts.map(({ stamp }) => stamp.published));
@@ -104,6 +104,12 @@ export async function submit(
           )
         : [],
   };
+}
+
+/** A report needs only how each resource stands. Its spec and grants would fill the memory in a large estate. */
+function withoutContent(member: Resource): Resource {
+  const claims = member.claims.map((claim) => ({ ...claim, grants: claim.grants && [] }));
+  return { ...member, manifest: { ...member.manifest, spec: {} }, claims };
 }
 
 async function stillHeld({ store }: Runtime, deleted: readonly (Resource | undefined)[]): Promise<StillHeld[]> {

@@ -32,9 +32,10 @@ const SCHEMA = `
       WHERE collection = old.collection AND id = old.id AND tag IN (SELECT value FROM json_each(old.tags));
   END;
   CREATE TRIGGER IF NOT EXISTS retag AFTER UPDATE ON documents WHEN old.tags <> new.tags BEGIN
-    DELETE FROM tags
-      WHERE collection = old.collection AND id = old.id AND tag IN (SELECT value FROM json_each(old.tags));
-    INSERT INTO tags SELECT DISTINCT new.collection, value, new.id FROM json_each(new.tags);
+    DELETE FROM tags WHERE collection = old.collection AND id = old.id
+      AND tag IN (SELECT value FROM json_each(old.tags) EXCEPT SELECT value FROM json_each(new.tags));
+    INSERT INTO tags SELECT new.collection, value, new.id
+      FROM (SELECT value FROM json_each(new.tags) EXCEPT SELECT value FROM json_each(old.tags));
   END;
   PRAGMA application_id = ${APPLICATION_ID};
   PRAGMA user_version = ${SCHEMA_VERSION};`;

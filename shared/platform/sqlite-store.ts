@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
 import {
   type Collection,
@@ -23,16 +24,33 @@ type Row = [
 ];
 
 const SELECT = 'SELECT id, version, format, at, expires, tags, body FROM documents WHERE collection = ?';
-const TAGGED = 'SELECT id FROM tags WHERE collection = ? AND tag';
 const IN_LIST = 'IN (SELECT value FROM json_each(?))';
 const PUT = `INSERT INTO documents (collection, id, version, format, at, expires, tags, body)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET version = excluded.version, format = excluded.format,
   at = excluded.at, expires = excluded.expires, tags = excluded.tags, body = excluded.body`;
 
+/** Of a list of [collection, id, version], the first whose document has another version. Null stands for none. */
+const FIRST_CHANGED = `SELECT (value ->> 0) || '/' || (value ->> 1) FROM json_each(?) WHERE value ->> 2 IS NOT
+  (SELECT version FROM documents WHERE collection = value ->> 0 AND documents.id = value ->> 1) LIMIT 1`;
+
+interface Commit {
+  writes: readonly Write[];
+  version: string;
+  conflict?: StoreConflict | undefined;
+}
+
+function taggedWith(collection: Collection, tags: string[], { time, after, limit }: Query): [string, ...Parameter[]] {
+  const clause = 'AND id IN (SELECT id FROM tags WHERE collection = ? AND tag';
+  if (tags.length > 1 || time) return [`${clause} ${IN_LIST})`, collection, JSON.stringify(tags)];
+  // Without these bounds, each page would list all that carry the tag.
+  return [`${clause} = ? AND id > ? ORDER BY id LIMIT ?)`, collection, ...tags, after?.id ?? '', limit ?? -1];
+}
+
 /** The embedded store. Any number of processes may share its file. */
 export class SqliteStore implements SnapshotStore {
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
+  #group: { commits: Commit[]; done: Promise<void> } | undefined;
 
   static async open(path: string, { readOnly = false } = {}): Promise<SqliteStore> {
     const { database, isNew, isWritable } = await openSqliteFile(path, readOnly);
@@ -64,12 +82,7 @@ export class SqliteStore implements SnapshotStore {
       sql += ` ${clause}`;
       parameters.push(...values);
     };
-    if (tags?.length === 1 && !time) {
-      // Without these bounds, each page would list all that carry the tag.
-      add(`AND id IN (${TAGGED} = ? AND id > ? ORDER BY id LIMIT ?)`, collection, ...tags, after?.id ?? '', limit ?? -1);
-    } else if (tags) {
-      add(`AND id IN (${TAGGED} ${IN_LIST})`, collection, JSON.stringify(tags));
-    }
+    if (tags) add(...taggedWith(collection, tags, query));
     if (time) {
       add('AND at BETWEEN ? AND ?', time.from ?? -Number.MAX_VALUE, time.to ?? Number.MAX_VALUE);
       if (after) add(`AND (at, id) ${time.order === 'asc' ? '>' : '<'} (?, ?)`, after.at ?? 0, after.id);
@@ -91,20 +104,17 @@ export class SqliteStore implements SnapshotStore {
     }
   }
 
+  /** The commits of one turn of the event loop share a transaction, since most of its cost is the wait for the disk. */
   async commit(writes: readonly Write[]): Promise<string[]> {
     checkWrites(writes);
     if (writes.length === 0) return [];
-    const version = randomUUID();
-    return this.#explained(() => {
-      this.#database.exec('BEGIN IMMEDIATE');
-      try {
-        for (const write of writes) this.#apply(write, version);
-        this.#database.exec('COMMIT');
-      } finally {
-        if (this.#database.inTransaction) this.#database.exec('ROLLBACK');
-      }
-      return writes.map((write) => ('put' in write ? version : ''));
-    });
+    const commit: Commit = { writes, version: randomUUID() };
+    this.#group ??= { commits: [], done: setImmediate().then(() => this.#commitGroup()) };
+    const { commits, done } = this.#group;
+    commits.push(commit);
+    await done;
+    if (commit.conflict) throw commit.conflict;
+    return writes.map((write) => ('put' in write ? commit.version : ''));
   }
 
   async purge(now: number): Promise<void> {
@@ -113,6 +123,7 @@ export class SqliteStore implements SnapshotStore {
 
   /** Folds the write-ahead log in where no other process is at work, so that a copy of the one file is whole. */
   async close(): Promise<void> {
+    await Promise.allSettled([this.#group?.done]);
     if (!this.#database.open) return;
     if (this.isWritable)
       this.#explained(() => this.#database.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)'));
@@ -120,13 +131,33 @@ export class SqliteStore implements SnapshotStore {
     this.#database.close();
   }
 
+  #commitGroup(): void {
+    const commits = this.#group?.commits ?? [];
+    this.#group = undefined;
+    this.#explained(() => {
+      this.#database.exec('BEGIN IMMEDIATE');
+      try {
+        for (const commit of commits) {
+          commit.conflict = this.#conflictIn(commit.writes);
+          if (!commit.conflict) for (const write of commit.writes) this.#apply(write, commit.version);
+        }
+        this.#database.exec('COMMIT');
+      } finally {
+        if (this.#database.inTransaction) this.#database.exec('ROLLBACK');
+      }
+    });
+  }
+
+  #conflictIn(writes: readonly Write[]): StoreConflict | undefined {
+    const expected = writes.flatMap((write) =>
+      write.expect === 'any' ? [] : [[write.collection, idOf(write), write.expect]],
+    );
+    const row = this.#statement(FIRST_CHANGED).get([JSON.stringify(expected)]) as [string] | undefined;
+    return row && new StoreConflict(`${row[0]} has changed since it was read`);
+  }
+
   #apply(write: Write, version: string): void {
     const key = [write.collection, idOf(write)];
-    if (write.expect !== 'any') {
-      const row = this.#statement('SELECT version FROM documents WHERE collection = ? AND id = ?').get(key);
-      const current = (row as [string] | undefined)?.[0] ?? null;
-      if (current !== write.expect) throw new StoreConflict(`${key.join('/')} has changed since it was read`);
-    }
     if ('put' in write) {
       const { format, at, expires, tags, body } = write.put;
       this.#statement(PUT).run([...key, version, format, at ?? null, expires ?? null, JSON.stringify(tags), body]);

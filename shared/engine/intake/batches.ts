@@ -3,6 +3,7 @@ import { UserError } from '../../errors.js';
 import { identityOf, NOT_PRUNED, type ResourceEvent, resourceKey, successorOf } from '../../manifest/manifest.js';
 import type { Runtime } from '../contracts/runtime.js';
 import type { Store } from '../contracts/store.js';
+import type { Open } from '../enqueue.js';
 import { type Batch, type BatchPart, batches, type Prune, prunes } from '../records/batch.js';
 import { compareStamps, originOf } from '../records/common.js';
 import { commitWithHistory, recordRejections } from '../records/history-writes.js';
@@ -10,6 +11,7 @@ import { type Renewal, renewalsOf, updateWithRenewals, withRenewals } from '../r
 import { isDeleted, nameOf, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
 import { kindOf, reopened, updateResources } from '../records/resource-writes.js';
 import type { Schedule } from '../records/schedule.js';
+import { notifyDependents } from '../resolve/dependents.js';
 import { admitDelete } from './admit.js';
 import { membershipIn, stampIn } from './membership.js';
 import { dropOlderRenewals, requestChecks } from './renew.js';
@@ -50,7 +52,8 @@ export async function recordPart(
 }
 
 export interface Finished {
-  changed: Resource[];
+  /** The resources that are to be resolved. */
+  open: Open[];
   /** The targets of the resources that it renewed. */
   checks: Schedule[];
 }
@@ -71,7 +74,7 @@ export async function finishBatch(runtime: Runtime, batch: Batch): Promise<Finis
   await batches.update(runtime, batch.key, (stored) =>
     stored && !stored.finished ? { ...stored, due: undefined, finished: { problems } } : undefined,
   );
-  return { changed: [...changed, ...released], checks };
+  return { open: [...(await notifyDependents(runtime, changed)), ...released], checks };
 }
 
 /** The renewals that its parts stored, unless a later prune has replaced them. */
@@ -80,20 +83,23 @@ export async function renewalsIn(store: Store, { key, set, parts }: Batch): Prom
   return rows.map(({ value }) => value).filter(({ request }) => request.batch === key);
 }
 
-/** Marks the batch as complete in each resource that waits for it, a page at a time. */
-async function release(runtime: Runtime, batch: Batch): Promise<Resource[]> {
+/** Marks the batch as complete in each resource that waits for it, and has those resolved that it may affect. */
+async function release(runtime: Runtime, batch: Batch): Promise<Open[]> {
   const waits = (each: Resource): boolean => each.batch.is === 'incomplete' && each.request.batch === batch.key;
-  const change = (stored: Resource | undefined): Resource | undefined =>
-    stored && waits(stored)
-      ? reopened({ ...stored, batch: { is: 'complete', since: runtime.clock.now() } }, 'resolve')
-      : undefined;
-  const released: Resource[] = [];
+  const change = (stored: Resource | undefined): Resource | undefined => {
+    if (!stored || !waits(stored)) return undefined;
+    const released: Resource = { ...stored, batch: { is: 'complete', since: runtime.clock.now() } };
+    const withdraws = stored.resolved.replaced.length > 0 || stored.claims.some(({ withdrawal }) => withdrawal);
+    return withdraws || isDeleted(stored) ? reopened(released, 'resolve') : released;
+  };
+  const open: Open[] = [];
   for await (const page of resources.pages(runtime.store, { tags: [RESOURCE_TAGS.batch(batch.key)] })) {
     const rows = page.filter(({ value }) => waits(value));
     const keys = rows.map(({ value }) => value.key);
-    released.push(...(await updateResources(runtime, keys, { change, rows })));
+    const written = await notifyDependents(runtime, await updateResources(runtime, keys, { change, rows }));
+    open.push(...written.map(({ key, family }) => ({ key, family })));
   }
-  return released;
+  return open;
 }
 
 /** The resource as the prune leaves it, if that is newer than the set's hold: deleted, or held by other sets alone. */

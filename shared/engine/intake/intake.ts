@@ -1,3 +1,4 @@
+import { uniqueBy } from '../../collections.js';
 import { UserError } from '../../errors.js';
 import { digest } from '../../json.js';
 import { describeIdentity, identityOf, type ResourceEvent, resourceKey } from '../../manifest/manifest.js';
@@ -44,7 +45,7 @@ export async function takeIn(runtime: Runtime, event: ResourceEvent, delivery: D
   problems.push(...admitted.problems);
   await recordRejections(runtime, problems, event);
 
-  let finished: Finished = { changed: [], checks: [] };
+  let finished: Finished = { open: [], checks: [] };
   if (event.batch || event.prune || inParts) {
     const part = {
       part: place.part,
@@ -58,9 +59,10 @@ export async function takeIn(runtime: Runtime, event: ResourceEvent, delivery: D
     const batch = await recordPart(runtime, { key: request.batch, of: place.of, set: event.set, request }, part);
     if (batch.parts.length === batch.of) finished = await finishBatch(runtime, batch);
   }
+  const open = [...(await notifyDependents(runtime, admitted.stored)), ...finished.open];
   await enqueueResources(
     runtime,
-    await notifyDependents(runtime, [...admitted.stored, ...finished.changed]),
+    uniqueBy(open, ({ key }) => key),
     finished.checks,
   );
   runtime.log('INFO', `Took in ${arrivals.size} resources`, {

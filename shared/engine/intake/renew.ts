@@ -8,7 +8,7 @@ import { compareStamps, removesUndeclared } from '../records/common.js';
 import { isRenewable, renewals, renewalsOf } from '../records/renewal.js';
 import { type Resource, refusedSpec, resources } from '../records/resource.js';
 import { awake, changeSchedules, requested, type Schedule, schedules } from '../records/schedule.js';
-import { intoCommits, type Row, retryOnConflict, skipCorrupt } from '../records/table.js';
+import { bytesOf, intoCommits, type Row, retryOnConflict, skipCorrupt } from '../records/table.js';
 import { type Arrival, isIdentical } from './admit.js';
 
 /** An arrival, with its resource as it was read. One that is corrupt reads as absent, and fails its commit. */
@@ -34,14 +34,14 @@ export async function renew({ store }: Runtime, all: readonly Incoming[]): Promi
   const key = digest([request.batch, stamp, Object.entries(generations).join()]);
   await store.commit([renewals.put({ key, set, stamp, request, generations, targets: [...targets] }, 'any')]);
   // Whoever has written one meanwhile may not have seen this record, so that one is taken in like any other.
-  const current = await resources.reread(
+  const changed = await resources.changedSince(
     store,
     members.map(({ row }) => row),
   );
-  const changed = members.flatMap(({ arrival, row }, index) =>
-    current[index] === row ? [] : { arrival, row: current[index] },
-  );
-  return [...all.filter(({ arrival }) => !(arrival.key in generations)), ...changed];
+  return [
+    ...all.filter(({ arrival }) => !(arrival.key in generations)),
+    ...members.flatMap(({ arrival, row: { id } }) => (changed.has(id) ? { arrival, row: changed.get(id) } : [])),
+  ];
 }
 
 function targetsOf({ claims }: Resource): string[] {
@@ -84,6 +84,6 @@ export function dropOlderRenewals(runtime: Runtime, { key: set, stamp, spared = 
     const writes = (await renewalsOf(runtime.store, [set]))
       .filter(({ value }) => compareStamps(value.stamp, stamp) < 0 && !spared.some((key) => key in value.generations))
       .map(({ value, version }) => renewals.delete(value.key, version));
-    for (const commit of intoCommits(writes, (write) => write)) await runtime.store.commit(commit);
+    for (const commit of intoCommits(writes, bytesOf)) await runtime.store.commit(commit);
   });
 }

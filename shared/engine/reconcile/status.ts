@@ -175,7 +175,7 @@ async function commitStatuses(
     return changes.map(({ write }) => write);
   };
   const changing = unique(claimants.map(({ row }) => row)).filter(({ value }) => withStatuses(value, statuses));
-  const commits = intoCommits(changing, ({ value, version }) => resources.put(value, version));
+  const commits = intoCommits(changing, ({ bytes }) => bytes);
   const last = commits.pop() ?? [];
   for (const rows of commits) await lease.renew((again) => writesOf(rows, again));
   await lease.commit(async (current, again) => {

@@ -8,7 +8,7 @@ import type { Runtime } from '../contracts/runtime.js';
 import type { Write } from '../contracts/store.js';
 import { commitWithHistory, type HistoryEvent } from './history-writes.js';
 import { isAnswered, isDeleted, isOpen, type Resolved, type Resource, refusedSpec, resources } from './resource.js';
-import { intoCommits, type Row, retryOnConflict } from './table.js';
+import { bytesOf, intoCommits, type Row, retryOnConflict } from './table.js';
 
 export const NOT_RESOLVED: Resolved = {
   watches: [],
@@ -145,7 +145,7 @@ export async function commitResources(
   historyOf?: Update['historyOf'],
 ): Promise<void> {
   const prepared = changes.map(({ row, changed }) => ({ before: row?.value, ...resourceWrite(runtime, row, changed) }));
-  for (const commit of intoCommits(prepared, ({ write }) => write)) {
+  for (const commit of intoCommits(prepared, ({ write }) => bytesOf(write))) {
     const events = commit.flatMap(({ before, resource }) => historyOf?.(before, resource) ?? []);
     await commitWithHistory(
       runtime,

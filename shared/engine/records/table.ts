@@ -1,6 +1,6 @@
-import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import { constants, deflateRawSync, inflateRawSync } from 'node:zlib';
 import { z } from 'zod';
-import { chunk, unique } from '../../collections.js';
+import { chunk, once, unique } from '../../collections.js';
 import { BackendFailure, messageOf } from '../../errors.js';
 import { digest } from '../../json.js';
 import type { Runtime } from '../contracts/runtime.js';
@@ -39,14 +39,15 @@ const COMPRESSED = 'deflate:';
 const PAGE_SIZE = 500;
 const CONFLICT_ATTEMPTS = 25;
 
-export interface Row<Value> {
-  id: string;
+/** Which document was read, and in which version. */
+export type Read = Pick<StoredDocument, 'id' | 'version'>;
+
+export interface Row<Value> extends Read {
   value: Value;
-  version: string;
   bytes: number;
 }
 
-/** `except` leaves out the documents of these keys, which the caller has read already. */
+/** `limit` is the size of a page, and Infinity makes it one snapshot. `except` leaves out the documents of these keys. */
 type Listing = Query & { except?: readonly string[] | undefined };
 
 type Index = Pick<Document, 'at' | 'expires'> & { tags?: string[] };
@@ -96,6 +97,9 @@ export const skipCorrupt: OnCorrupt = () => undefined;
  * document, since a write needs the version from a read.
  */
 export class Table<Value extends { key: string }> {
+  /** Each format's schema is compiled when it is first needed. */
+  readonly #parsers = new Map<z.ZodType<Value>, z.ZodType<Value>>();
+
   constructor(
     readonly collection: Collection,
     private readonly codec: Codec<Value>,
@@ -115,20 +119,20 @@ export class Table<Value extends { key: string }> {
     return rows;
   }
 
-  /** Each row as it is now: the very same one if nobody has written it, and undefined if it is gone or corrupt. */
-  async reread(store: Store, rows: readonly Row<Value>[]): Promise<(Row<Value> | undefined)[]> {
-    const current: (Row<Value> | undefined)[] = [];
-    for (const some of chunk(rows, PAGE_SIZE)) {
+  /** Of the documents that were read earlier, those written since, by id. One that is gone or corrupt has no row. */
+  async changedSince(store: Store, read: readonly Read[]): Promise<Map<string, Row<Value> | undefined>> {
+    const changed = new Map<string, Row<Value> | undefined>();
+    for (const some of chunk(read, PAGE_SIZE)) {
       const documents = await store.get(
         this.collection,
         some.map(({ id }) => id),
       );
-      for (const [index, document] of documents.entries())
-        current.push(
-          document?.version === some[index]?.version ? some[index] : document && this.decode(document, skipCorrupt),
-        );
+      for (const [index, { id, version }] of some.entries()) {
+        const document = documents[index];
+        if (document?.version !== version) changed.set(id, document && this.decode(document, skipCorrupt));
+      }
     }
-    return current;
+    return changed;
   }
 
   async query(store: Store, query: Query, onCorrupt = skipCorrupt): Promise<Row<Value>[]> {
@@ -144,49 +148,68 @@ export class Table<Value extends { key: string }> {
     return [...documents.values()].flatMap((document) => this.decode(document, onCorrupt) ?? []);
   }
 
-  async *pages(
+  async *pages(store: Store, query: Listing = {}, onCorrupt = skipCorrupt): AsyncGenerator<Row<Value>[]> {
+    for await (const documents of this.#documents(store, query))
+      yield documents.flatMap((document) => this.decode(document, onCorrupt) ?? []);
+  }
+
+  all(store: Store, query: Listing = {}, onCorrupt = skipCorrupt): Promise<Value[]> {
+    return this.flatMap(store, query, (value) => [value], onCorrupt);
+  }
+
+  /** What `pick` makes of each that matches. It holds only one of them decoded at a time. */
+  async flatMap<Item>(
     store: Store,
-    { except, ...query }: Listing = {},
+    query: Listing,
+    pick: (value: Value) => Item[],
     onCorrupt = skipCorrupt,
-  ): AsyncGenerator<Row<Value>[]> {
-    const skipped = new Set(except?.map(documentId));
-    const limit = query.limit ?? PAGE_SIZE;
-    let after: Query['after'];
-    for (;;) {
-      const documents = await store.query(this.collection, { ...query, after, limit });
-      const last = documents.at(-1);
-      const wanted = documents.filter(({ id }) => !skipped.has(id));
-      if (last) yield wanted.flatMap((document) => this.decode(document, onCorrupt) ?? []);
-      if (!last || documents.length < limit) return;
-      after = { id: last.id, at: last.at };
-    }
-  }
-
-  async all(store: Store, query: Listing = {}, onCorrupt = skipCorrupt): Promise<Value[]> {
-    const values: Value[] = [];
-    for await (const rows of this.pages(store, query, onCorrupt)) values.push(...rows.map(({ value }) => value));
-    return values;
-  }
-
-  /** What `pick` makes of each that matches. It holds only a page of them at a time. */
-  async flatMap<Item>(store: Store, query: Listing, pick: (value: Value) => Item[]): Promise<Item[]> {
+  ): Promise<Item[]> {
     const items: Item[] = [];
-    for await (const rows of this.pages(store, query)) items.push(...rows.flatMap(({ value }) => pick(value)));
+    for await (const documents of this.#documents(store, query)) {
+      for (const document of documents) {
+        const row = this.decode(document, onCorrupt);
+        if (row) items.push(...pick(row.value));
+      }
+    }
     return items;
   }
 
   /** Only the corrupt documents among those that match. */
   async corrupt(store: Store, query: Listing = {}): Promise<CorruptDocument[]> {
     const found: CorruptDocument[] = [];
-    for await (const _rows of this.pages(store, query, (document) => found.push(document)));
+    await this.flatMap(
+      store,
+      query,
+      () => [],
+      (document) => found.push(document),
+    );
     return found;
+  }
+
+  async *#documents(store: Store, { except, limit = PAGE_SIZE, ...query }: Listing): AsyncGenerator<StoredDocument[]> {
+    const skipped = new Set(except?.map(documentId));
+    let after: Query['after'];
+    for (;;) {
+      const documents = await store.query(this.collection, {
+        ...query,
+        after,
+        limit: limit < Infinity ? limit : undefined,
+      });
+      const last = documents.at(-1);
+      if (last) yield documents.filter(({ id }) => !skipped.has(id));
+      if (!last || documents.length < limit) return;
+      after = { id: last.id, at: last.at };
+    }
   }
 
   put(value: Value, expect: string | null | undefined): Write {
     const { tags = [], at, expires } = this.index(value);
     const { format, json: encoded } = this.codec.encode(value);
     const json = JSON.stringify(encoded);
-    const body = json.length > COMPRESS_ABOVE_BYTES ? COMPRESSED + deflateRawSync(json).toString('base64') : json;
+    const body =
+      json.length > COMPRESS_ABOVE_BYTES
+        ? COMPRESSED + deflateRawSync(json, { level: constants.Z_BEST_SPEED }).toString('base64')
+        : json;
     const put = { id: documentId(value.key), format, tags: unique(tags), at, expires, body };
     return { collection: this.collection, put, expect: expect ?? null };
   }
@@ -220,7 +243,8 @@ export class Table<Value extends { key: string }> {
     try {
       const schema = formats[format - 1];
       if (!schema) throw new Error('it has no format');
-      return { id, value: schema.parse(parseBody(body)), version, bytes: body.length };
+      const parser = once(this.#parsers, schema, () => z.compile(schema));
+      return { id, value: parser.parse(parseBody(body)), version, bytes: documentBytes(document) };
     } catch (error) {
       onCorrupt(new CorruptDocument(this.collection, document, faultOf(error)));
       return undefined;
@@ -262,13 +286,20 @@ export async function retryOnConflict<Result>(runtime: Runtime, attempt: () => P
 const COMMIT_WRITES = 500;
 const COMMIT_BYTES = 6 * 1_048_576;
 
+export function bytesOf(write: Write): number {
+  return 'put' in write ? documentBytes(write.put) : 0;
+}
+
+function documentBytes({ body, tags }: Document): number {
+  return Buffer.byteLength(body) + tags.join().length;
+}
+
 /** Splits writes into commits that leave room for a ledger and its history beside them. */
-export function intoCommits<Item>(items: readonly Item[], writeOf: (item: Item) => Write): Item[][] {
+export function intoCommits<Item>(items: readonly Item[], sizeOf: (item: Item) => number): Item[][] {
   const commits: Item[][] = [];
   let bytes = 0;
   for (const item of items) {
-    const write = writeOf(item);
-    const size = 'put' in write ? Buffer.byteLength(write.put.body) + write.put.tags.join().length : 0;
+    const size = sizeOf(item);
     const last = commits.at(-1);
     if (last && last.length < COMMIT_WRITES && bytes + size <= COMMIT_BYTES) {
       last.push(item);

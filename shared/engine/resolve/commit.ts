@@ -6,7 +6,7 @@ import { StoreConflict } from '../contracts/store.js';
 import type { Claim, Resource } from '../records/resource.js';
 import { type ResourceWrite, resourceWrite } from '../records/resource-writes.js';
 import { reviseSchedules } from '../records/schedule.js';
-import { CorruptDocument, intoCommits, type Row } from '../records/table.js';
+import { bytesOf, CorruptDocument, intoCommits, type Row } from '../records/table.js';
 import { newId } from '../timing.js';
 import type { NewClaim } from './claims.js';
 import { wakeDeletions } from './dependents.js';
@@ -43,7 +43,8 @@ export async function commitClaims(
     return { row, targets, ...resourceWrite(runtime, row, resource) };
   });
   const committed: Committed[][] = [];
-  for (const some of intoCommits(prepared, ({ write }) => write)) committed.push(await commit(runtime, family, some));
+  for (const some of intoCommits(prepared, ({ write }) => bytesOf(write)))
+    committed.push(await commit(runtime, family, some));
   // A stuck successor that is mended or deleted no longer holds its predecessor.
   const unstuck = all.flatMap(({ row, draft }) =>
     row.value.resolved.stuckOn.filter((type) => !draft.resolved.stuckOn.includes(type)),

@@ -106,7 +106,7 @@ async function wakeResources(runtime: Runtime): Promise<void> {
     if (stored?.due === undefined || stored.due > now) return undefined;
     return reopened(stored, 'resolve') ?? stored;
   });
-  const open = await notifyDependents(runtime, [...finished.flatMap(({ changed }) => changed), ...woken]);
+  const open = [...finished.flatMap((each) => each.open), ...(await notifyDependents(runtime, woken))];
   await enqueueResources(
     runtime,
     open,

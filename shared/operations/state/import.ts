@@ -4,7 +4,7 @@ import { COLLECTIONS, type Collection, type Store, type Write } from '../../engi
 import { controls, DEFAULT_CONTROL, LAST_SWEEP } from '../../engine/records/control.js';
 import { ledgers } from '../../engine/records/ledger.js';
 import { ledgerCodec } from '../../engine/records/ledger-codec.js';
-import { intoCommits, retryOnConflict, skipCorrupt } from '../../engine/records/table.js';
+import { bytesOf, intoCommits, retryOnConflict, skipCorrupt } from '../../engine/records/table.js';
 import { UserError } from '../../errors.js';
 import { idOf } from '../../platform/store-rules.js';
 import type { Entry, StateFile } from './file.js';
@@ -85,7 +85,7 @@ async function copy(store: Store, entries: readonly Entry[]): Promise<void> {
   const writes = entries
     .toSorted((a, b) => Number(a.collection === 'heads') - Number(b.collection === 'heads'))
     .map((each) => put(isDue(each) ? { ...each, document: { ...each.document, at: undefined } } : each, 'any'));
-  for (const commit of intoCommits(writes, (write) => write)) await store.commit(commit);
+  for (const commit of intoCommits(writes, bytesOf)) await store.commit(commit);
 }
 
 /** A document that a worker has written meanwhile has a due time of its own. */
@@ -102,7 +102,7 @@ async function restoreDueTimes(runtime: Runtime, entries: readonly Entry[]): Pro
           const found = stored[index];
           return found?.body === each.document.body && found.at === undefined ? [put(each, found.version)] : [];
         });
-        for (const commit of intoCommits(writes, (write) => write)) await store.commit(commit);
+        for (const commit of intoCommits(writes, bytesOf)) await store.commit(commit);
       });
     }
   }
