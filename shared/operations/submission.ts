@@ -10,8 +10,8 @@ import {
   sameManifest,
   updatedManifest,
 } from '../engine/intake/admit.js';
-import { sparedBy } from '../engine/intake/batches.js';
 import { arrivalsOf, requestOf, stampOf } from '../engine/intake/intake.js';
+import { sparedBy } from '../engine/intake/prune.js';
 import { withRenewals } from '../engine/records/renewal.js';
 import {
   describeSets,
@@ -117,8 +117,9 @@ function refusalOf(stored: Resource, arrival: Arrival, type: Submission['type'])
   if (type === 'delete' && stored.sets.length > 1 && !arrival.set && !arrival.takeOver)
     return `${nameOf(stored)} is shared by ${describeSets(setNames(stored))}. Give --set to drop it from one, or pass --take-over to delete it for all.`;
   if (type === 'delete') return admitDelete(stored, arrival).problem;
-  const isOutsideEdit =
-    !arrival.set && !arrival.takeOver && !sameManifest(stored.manifest, updatedManifest(stored, arrival));
+  const isSame = sameManifest(stored.manifest, updatedManifest(stored, arrival));
+  if (isSame && stored.sets.every(({ name }) => name === arrival.set)) return undefined;
+  const isOutsideEdit = !arrival.set && !arrival.takeOver && !isSame;
   return (
     admitSpec(stored, arrival).problem ?? (isOutsideEdit && stored.sets.length > 0 ? belongsToSet(stored) : undefined)
   );

@@ -40,17 +40,20 @@ export class MemoryStore implements Store {
     checkQuery(collection, { tags, time });
     await this.#copy(collection, tags);
     const { documents, byTag } = this.#shelf(collection);
-    const ids = tags ? new Set(tags.flatMap((tag) => [...(byTag.get(tag) ?? [])])) : documents.keys();
+    const tagged = tags?.map((tag) => byTag.get(tag) ?? []) ?? [documents.keys()];
     const direction = time?.order === 'desc' ? -1 : 1;
     const compare = (left: NonNullable<Query['after']>, right: NonNullable<Query['after']>): number =>
       direction * ((time ? (left.at ?? 0) - (right.at ?? 0) : 0) || compareText(left.id, right.id));
     const inTime = ({ at }: StoredDocument): boolean =>
       !time || (at !== undefined && at >= (time.from ?? -Infinity) && at <= (time.to ?? Infinity));
-    return [...ids]
-      .flatMap((id) => documents.get(id) ?? [])
-      .filter((document) => inTime(document) && (!after || compare(document, after) > 0))
-      .sort(compare)
-      .slice(0, limit);
+    const found = new Set<StoredDocument>();
+    for (const ids of tagged) {
+      for (const id of ids) {
+        const document = documents.get(id);
+        if (document && inTime(document) && (!after || compare(document, after) > 0)) found.add(document);
+      }
+    }
+    return [...found].sort(compare).slice(0, limit);
   }
 
   async commit(writes: readonly Write[]): Promise<string[]> {

@@ -14,7 +14,8 @@ import { CorruptDocument, skipCorrupt } from '../records/table.js';
 import { notifyDependents } from '../resolve/dependents.js';
 import { DAY, MINUTE, rfc3339, TOMBSTONE_MS } from '../timing.js';
 import { type Arrival, admitDelete, admitSpec } from './admit.js';
-import { checkPart, type Finished, finishBatch, pruned, recordPart, sparedBy } from './batches.js';
+import { checkPart, type Finished, finishBatch, recordPart } from './batches.js';
+import { pruned, sparedBy } from './prune.js';
 import { type Incoming, renew } from './renew.js';
 import { configured } from './settings.js';
 

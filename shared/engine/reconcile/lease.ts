@@ -4,7 +4,7 @@ import { StoreConflict, type Write } from '../contracts/store.js';
 import { commitWithHistory } from '../records/history-writes.js';
 import { type Ledger, ledgers } from '../records/ledger.js';
 import { ledgerWrites } from '../records/ledger-diff.js';
-import { type Resource, setsOf } from '../records/resource.js';
+import { type Resource, setFinder } from '../records/resource.js';
 import { awake, type Schedule, schedules } from '../records/schedule.js';
 import { type Row, retryOnConflict } from '../records/table.js';
 import { callDeadlineMs, newId } from '../timing.js';
@@ -120,7 +120,8 @@ export class Lease {
       const { ledger, others } = await build(schedule, again);
       const own = ledgerWrites(runtime, { value: this.#stored, version }, ledger === 'put' ? this.#ledger : undefined);
       const writes = [own.write, ...others, ...own.diffs];
-      const events = this.history.map((event) => ({ ...event, target, sets: setsOf(this.resources, event.resources) }));
+      const setsOf = setFinder(this.history.length > 0 ? this.resources : []);
+      const events = this.history.map((event) => ({ target, ...event, sets: setsOf(event.resources) }));
       const [stored] = await commitWithHistory(runtime, writes, events).catch((error: unknown) => this.#explain(error));
       this.#version = ledger === 'put' ? stored : undefined;
       const { state } = this.#ledger.state.is === 'leased' ? this.#stored : this.#ledger;

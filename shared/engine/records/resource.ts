@@ -1,4 +1,4 @@
-import { listSome, unique } from '../../collections.js';
+import { groupBy, listSome, unique } from '../../collections.js';
 import type { Json, JsonObject } from '../../json.js';
 import {
   ANNOTATIONS,
@@ -273,8 +273,19 @@ export function describeSets(names: readonly string[]): string {
 
 /** The sets of those among them that have one of these names, if there are any. */
 export function setsOf(some: readonly Resource[], names: readonly string[]): string[] | undefined {
-  const sets = some.flatMap((each) => (each.sets.length > 0 && names.includes(nameOf(each)) ? setNames(each) : []));
-  return sets.length > 0 ? unique(sets) : undefined;
+  return setFinder(some)(names);
+}
+
+/** `setsOf`, for many lists of names. */
+export function setFinder(some: readonly Resource[]): (names: readonly string[]) => string[] | undefined {
+  const byName = groupBy(
+    some.filter(({ sets }) => sets.length > 0),
+    nameOf,
+  );
+  return (names) => {
+    const sets = names.flatMap((name) => byName.get(name) ?? []).flatMap(setNames);
+    return sets.length > 0 ? unique(sets) : undefined;
+  };
 }
 
 /** What their manifests give as the reason, and then what a change did. */

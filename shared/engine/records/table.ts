@@ -47,8 +47,11 @@ export interface Row<Value> extends Read {
   bytes: number;
 }
 
-/** `limit` is the size of a page, and Infinity makes it one snapshot. `except` leaves out the documents of these keys. */
-type Listing = Query & { except?: readonly string[] | undefined };
+/**
+ * `limit` is the size of a page, and Infinity makes it one snapshot.
+ * The keys in `except`, and what carries `exceptTag`, are left out undecoded.
+ */
+type Listing = Query & { except?: readonly string[]; exceptTag?: string };
 
 type Index = Pick<Document, 'at' | 'expires'> & { tags?: string[] };
 
@@ -186,7 +189,10 @@ export class Table<Value extends { key: string }> {
     return found;
   }
 
-  async *#documents(store: Store, { except, limit = PAGE_SIZE, ...query }: Listing): AsyncGenerator<StoredDocument[]> {
+  async *#documents(
+    store: Store,
+    { except, exceptTag = '', limit = PAGE_SIZE, ...query }: Listing,
+  ): AsyncGenerator<StoredDocument[]> {
     const skipped = new Set(except?.map(documentId));
     let after: Query['after'];
     for (;;) {
@@ -196,7 +202,7 @@ export class Table<Value extends { key: string }> {
         limit: limit < Infinity ? limit : undefined,
       });
       const last = documents.at(-1);
-      if (last) yield documents.filter(({ id }) => !skipped.has(id));
+      if (last) yield documents.filter(({ id, tags }) => !skipped.has(id) && !tags.includes(exceptTag));
       if (!last || documents.length < limit) return;
       after = { id: last.id, at: last.at };
     }

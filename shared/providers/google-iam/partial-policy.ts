@@ -21,7 +21,7 @@ const inheritedStatus = z.object({
 
 export function declarationsOf({ bindings = [] }: PartialPolicySpec): Declaration[] {
   return bindings.flatMap(({ members = [], ...binding }, index) =>
-    members.map((entry) => ({ ...binding, ...entry, path: ['spec', 'bindings', index] })),
+    members.map((entry) => ({ path: ['spec', 'bindings', index], ...binding, ...entry })),
   );
 }
 

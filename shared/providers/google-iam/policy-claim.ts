@@ -81,7 +81,7 @@ async function draftOf(kind: string, declaration: Declaration, members: Members)
   const resolved = memberFrom ? await members.resolve(memberFrom) : { member };
   if (resolved instanceof Unresolved)
     return { slot, grant: resolved, known: { role: declaration.role, condition: declaration.condition } };
-  return { ...grantDraft(grantOn(kind, declaration, resolved.member)), slot, notBefore: resolved.notBefore };
+  return { notBefore: resolved.notBefore, ...grantDraft(grantOn(kind, declaration, resolved.member)), slot };
 }
 
 /** The one claim of an IAMPartialPolicy or an IAMPolicyMember. */
@@ -102,8 +102,8 @@ export async function resolvePolicyClaim(
     drafts.set(draft.slot, draft);
   }
   const claim = {
-    ...target,
     slot: describeReference(manifest),
+    ...target,
     grants: [...drafts.values()],
     inherited: inherited.map((grant) => grantOn(kind, grant, grant.member ?? '')),
     exclusive,
