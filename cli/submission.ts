@@ -37,12 +37,12 @@ export function eventOptions(context: Context, flags: EventFlags): Omit<Submissi
 const LARGE_ESTATE = 1000;
 
 /**
- * Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects. This makes that twice.
+ * Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects. This makes that one and a half times.
  * A short command is spared it, since Node stops using its cache of compiled built-in modules once a flag has changed.
  */
 async function limitHeapGrowth(): Promise<void> {
   const { setFlagsFromString } = await import('node:v8');
-  setFlagsFromString('--heap-growing-percent=100');
+  setFlagsFromString('--heap-growing-percent=50');
 }
 
 /** Prints the warnings. With any fault, none of the manifests may be used. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
+import { chunk } from '../collections.js';
 import {
   type Collection,
   type Query,
@@ -25,9 +26,11 @@ type Row = [
 
 const SELECT = 'SELECT id, version, format, at, expires, tags, body FROM documents WHERE collection = ?';
 const IN_LIST = 'IN (SELECT value FROM json_each(?))';
-const PUT = `INSERT INTO documents (collection, id, version, format, at, expires, tags, body)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET version = excluded.version, format = excluded.format,
+const INSERT = 'INSERT INTO documents (collection, id, version, format, at, expires, tags, body) VALUES';
+const OR_UPDATE = `ON CONFLICT DO UPDATE SET version = excluded.version, format = excluded.format,
   at = excluded.at, expires = excluded.expires, tags = excluded.tags, body = excluded.body`;
+/** A statement costs a third as much as the row that it writes. */
+const ROWS_PER_INSERT = 20;
 
 /** Of a list of [collection, id, version], the first whose document has another version. Null stands for none. */
 const FIRST_CHANGED = `SELECT (value ->> 0) || '/' || (value ->> 1) FROM json_each(?) WHERE value ->> 2 IS NOT
@@ -139,7 +142,7 @@ export class SqliteStore implements SnapshotStore {
       try {
         for (const commit of commits) {
           commit.conflict = this.#conflictIn(commit.writes);
-          if (!commit.conflict) for (const write of commit.writes) this.#apply(write, commit.version);
+          if (!commit.conflict) this.#apply(commit);
         }
         this.#database.exec('COMMIT');
       } finally {
@@ -156,14 +159,18 @@ export class SqliteStore implements SnapshotStore {
     return row && new StoreConflict(`${row[0]} has changed since it was read`);
   }
 
-  #apply(write: Write, version: string): void {
-    const key = [write.collection, idOf(write)];
-    if ('put' in write) {
-      const { format, at, expires, tags, body } = write.put;
-      this.#statement(PUT).run([...key, version, format, at ?? null, expires ?? null, JSON.stringify(tags), body]);
-    } else {
-      this.#statement('DELETE FROM documents WHERE collection = ? AND id = ?').run(key);
+  #apply({ writes, version }: Commit): void {
+    const rows: Parameter[][] = [];
+    for (const write of writes) {
+      if ('put' in write) {
+        const { id, format, at = null, expires = null, tags, body } = write.put;
+        rows.push([write.collection, id, version, format, at, expires, JSON.stringify(tags), body]);
+      } else {
+        this.#statement('DELETE FROM documents WHERE collection = ? AND id = ?').run([write.collection, write.delete]);
+      }
     }
+    for (const some of chunk(rows, ROWS_PER_INSERT))
+      this.#statement(`${INSERT} ${some.map(() => '(?, ?, ?, ?, ?, ?, ?, ?)').join()} ${OR_UPDATE}`).run(some.flat());
   }
 
   #select(sql: string, parameters: Parameter[]): StoredDocument[] {
