@@ -12,7 +12,7 @@ import { renewals } from '../engine/records/renewal.js';
 import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
 import { apis, schedules } from '../engine/records/schedule.js';
 import { scanPages, scopes } from '../engine/records/scope.js';
-import type { CorruptDocument } from '../engine/records/table.js';
+import { type CorruptDocument, tag } from '../engine/records/table.js';
 import { UserError } from '../errors.js';
 import type { Origin } from '../manifest/manifest.js';
 
@@ -58,9 +58,12 @@ export async function dropCorrupt(runtime: Runtime, path: string, origin: Origin
       `Without ${path}, what it declared would be revoked. First run holdfast mode observe; then drop it, apply its manifest again, and run holdfast mode enforce.`,
     );
   }
+  // Without a renewal its members seem older than their set's last prune, which the next late event would apply to them.
+  const lastPrunes = collection === 'renewals' ? await prunes.query(store, {}) : [];
+  const own = lastPrunes.filter(({ value }) => document.tags.includes(tag('set', value.key)));
   await commitWithHistory(
     runtime,
-    [{ collection, delete: id, expect: version }],
+    [{ collection, delete: id, expect: version }, ...own.map((row) => prunes.delete(row.value.key, row.version))],
     [{ action: 'forgotten', cause: 'operator', resources: [], ...origin, message: `Dropped the corrupt ${path}` }],
   );
 }

@@ -3,11 +3,20 @@ import { describe, expect, test } from 'vitest';
 import { chunk } from '../../shared/collections.js';
 import { renewals } from '../../shared/engine/records/renewal.js';
 import { RESOURCE_TAGS, resources } from '../../shared/engine/records/resource.js';
+import { dropCorrupt } from '../../shared/operations/corrupt.js';
 import { describe as describeResource } from '../../shared/operations/describe.js';
 import { plan } from '../../shared/operations/plan.js';
 import { submit } from '../../shared/operations/submit.js';
 import { VERSION } from '../../shared/version.js';
-import { emailOf, manifest, PROJECT, partialPolicy, policyMember, serviceAccount } from '../google-iam/manifests.js';
+import {
+  emailOf,
+  held as heldOn,
+  manifest,
+  PROJECT,
+  partialPolicy,
+  policyMember,
+  serviceAccount,
+} from '../google-iam/manifests.js';
 import { crashAtEveryCall } from '../support/crash.js';
 import { range } from '../support/script.js';
 import { ANA, BO, CY, freezeAt, installation, MINUTE, project, storeOnly, submission, VIEWER, WAIT } from './estate.js';
@@ -179,6 +188,54 @@ test('a change that comes through a reference is put down to the apply that made
   await h.apply([topic('new'), grant], { ...PRUNE, actor: 'second' });
   const changes = (await h.history()).map(({ action, actor }) => `${action} ${actor}`);
   expect(changes.toSorted()).toEqual(['granted first', 'granted second', 'revoked second']);
+});
+
+describe('a corrupt renewal', () => {
+  async function damage(h) {
+    const [{ version, ...stored }] = await h.store.query('renewals', {});
+    await h.store.commit([{ collection: 'renewals', put: { ...stored, body: '{' }, expect: version }]);
+    return () => dropCorrupt(h.runtime, `renewals/${stored.id}`, {});
+  }
+
+  test('does not stop the sweep when something that a member refers to changes', async () => {
+    const topic = (resourceID) => manifest('pubsub', 'PubSubTopic', 'orders', { resourceID });
+    const grant = partialPolicy('readers', { [VIEWER]: [ANA] }, { kind: 'PubSubTopic', name: 'orders' });
+    const h = project();
+    for (const name of ['old', 'new']) h.sandbox.google.addResource(`${PROJECT}/topics/${name}`);
+    await h.apply(topic('old'));
+    for (const _ of range(2)) await h.apply([viewers(ANA), grant], PRUNE);
+    await damage(h);
+    await h.apply(topic('new'));
+    h.sandbox.google.revoke(PROJECT, VIEWER, ANA);
+    await h.advance(11 * MINUTE);
+    expect(h.ours()).toEqual(held(ANA));
+    expect(heldOn(h.sandbox, `${PROJECT}/topics/new`)).toEqual(held(ANA));
+  });
+
+  test('stops only its own batch, which prunes none of its members once it is dropped', async () => {
+    const h = project();
+    const [ana, bo] = [ANA, BO].map((member, n) => policyMember(`grant-${n}`, VIEWER, member));
+    await h.apply([ana, bo], PRUNE);
+    const part = (part) => ({ ...PRUNE, batch: { id: 'again', part, of: 2 } });
+    await h.apply(ana, part(1));
+    const drop = await damage(h);
+    await expect(h.apply(bo, part(2))).rejects.toThrow('holdfast forget --document');
+    h.sandbox.google.revoke(PROJECT, VIEWER, BO);
+    await h.sweep('{"all": true}');
+    h.skip(2 * MINUTE);
+    await h.sweep();
+    expect(h.ours()).toEqual(held(ANA, BO));
+    await drop();
+    await h.advance(11 * MINUTE);
+    expect(h.ours()).toEqual(held(ANA, BO));
+  });
+
+  test('leaves no prune on record that would end its members once it is dropped', async () => {
+    const h = await renewed();
+    await (await damage(h))();
+    await h.apply(viewers(ANA), { set: 'main', time: at(h.between) });
+    expect(h.ours()).toEqual(held(ANA));
+  });
 });
 
 test('describe gives the renewing event as the last', async () => {

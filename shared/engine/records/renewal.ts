@@ -6,7 +6,7 @@ import * as field from './common.js';
 import { compareStamps } from './common.js';
 import { isDeleted, isReady, type Resource, refusedSpec, setNames } from './resource.js';
 import { commitResources, reopened, type Update, updateResources } from './resource-writes.js';
-import { failOnCorrupt, formatOne, type Row, Table, tag } from './table.js';
+import { failOnCorrupt, formatOne, type OnCorrupt, type Row, Table, tag } from './table.js';
 
 /** One message's stamp for all the resources that it left unchanged, which spares a write to each. */
 const renewal = z.object({
@@ -24,11 +24,11 @@ export type Renewal = z.infer<typeof renewal>;
 export const renewals = new Table('renewals', formatOne(renewal), ({ set }) => ({ tags: [tag('set', set)] }));
 
 /** A prune would take the members of a corrupt one for missing, so that fails the read. */
-export function renewalsOf(store: Store, sets: readonly string[]): Promise<Row<Renewal>[]> {
+export function renewalsOf(store: Store, sets: readonly string[], onCorrupt = failOnCorrupt): Promise<Row<Renewal>[]> {
   return renewals.tagged(
     store,
     sets.map((set) => tag('set', set)),
-    failOnCorrupt,
+    onCorrupt,
   );
 }
 
@@ -43,8 +43,12 @@ function mayHaveRenewals(resource: Resource): boolean {
 }
 
 /** Gives any of these resources as it stands once its renewals are counted. They must have been read before this call. */
-export async function readRenewals(store: Store, some: readonly Resource[]): Promise<(stored: Resource) => Resource> {
-  const rows = await renewalsOf(store, unique(some.filter(mayHaveRenewals).flatMap(setNames)));
+export async function readRenewals(
+  store: Store,
+  some: readonly Resource[],
+  onCorrupt?: OnCorrupt,
+): Promise<(stored: Resource) => Resource> {
+  const rows = await renewalsOf(store, unique(some.filter(mayHaveRenewals).flatMap(setNames)), onCorrupt);
   return (stored) =>
     mayHaveRenewals(stored) ? rows.reduce((each, { value }) => renewed(each, value), stored) : stored;
 }
@@ -74,12 +78,14 @@ export async function updateWithRenewals(
   runtime: Runtime,
   keys: readonly string[],
   update: Update,
+  onCorrupt?: OnCorrupt,
 ): Promise<Resource[]> {
   const opened: Resource[] = [];
   const view = async (rows: (Row<Resource> | undefined)[]): Promise<(Row<Resource> | undefined)[]> => {
     const count = await readRenewals(
       runtime.store,
       rows.flatMap((row) => row?.value ?? []),
+      onCorrupt,
     );
     const current = rows.map((row) => row && { ...row, value: count(row.value) });
     const first = current.flatMap((row) => {

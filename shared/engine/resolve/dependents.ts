@@ -13,8 +13,8 @@ import {
   resources,
   watchKeys,
 } from '../records/resource.js';
-import { reopen, reopened, updateResources, visibleState } from '../records/resource-writes.js';
-import type { CorruptDocument } from '../records/table.js';
+import { reopen, reopened, type Update, updateResources, visibleState } from '../records/resource-writes.js';
+import { type CorruptDocument, skipCorrupt } from '../records/table.js';
 import { retryOf } from './resolve.js';
 
 /**
@@ -37,9 +37,9 @@ export async function notifyDependents(runtime: Runtime, written: readonly Resou
     ...failing.map(({ value }) => [value.key, 'recheck'] as const),
   ]);
   // Those that are open already are written too, which fails any worker that read the old state.
-  const opened = await updateWithRenewals(runtime, [...needs.keys()], {
-    change: (stored, key) => reopened(stored, needs.get(key) ?? 'resolve'),
-  });
+  const change: Update['change'] = (stored, key) => reopened(stored, needs.get(key) ?? 'resolve');
+  // Nothing is ordered here, so a corrupt renewal need not stop this, or the sweep with it.
+  const opened = await updateWithRenewals(runtime, [...needs.keys()], { change }, skipCorrupt);
   const told = new Map(changed.map((each) => [each.key, visibleState(each)]));
   await updateResources(runtime, [...told.keys()], (stored, key) =>
     stored?.unnotified && visibleState(stored) === told.get(key) ? { ...stored, unnotified: false } : undefined,
