@@ -57,7 +57,10 @@ export async function pruneSet(
   const spared = parts.flatMap((part) => part.spared ?? []);
   const renewed = unique(renewals.flatMap(({ generations }) => Object.keys(generations)));
   const prune: Prune = { key: set, stamp, request, spared: spared[0] ? spared : undefined, renews: renewed.length > 0 };
-  const refusal = unsound(batch) ?? (await tooLarge(runtime, batch, prune, renewed));
+  const refusal =
+    unsound(batch) ??
+    (await lacksRenewal(runtime, batch, prune, renewals)) ??
+    (await tooLarge(runtime, batch, prune, renewed));
   if (refusal) return { changed: [], refusal: `Nothing was pruned from the set "${set}": ${refusal}` };
 
   // Recorded before the set is listed, so that a late arrival is either listed here or sees the record.
@@ -94,6 +97,20 @@ function unsound({ set, parts }: Batch): string | undefined {
   if (parts.every((part) => part.resources === 0 && !part.empties))
     return `the batch is empty. To empty the set, run: holdfast delete --set ${set}`;
   return undefined;
+}
+
+/** The members of a renewal that was dropped as corrupt would seem to be missing. A later prune drops one harmlessly. */
+async function lacksRenewal(
+  { store }: Runtime,
+  { parts }: Batch,
+  prune: Prune,
+  renewals: readonly Renewal[],
+): Promise<string | undefined> {
+  if (parts.every(({ renews, stamp }) => !renews || renewals.some((each) => each.stamp.id === stamp.id)))
+    return undefined;
+  const last = (await prunes.get(store, prune.key))?.value;
+  if (last && compareStamps(last.stamp, prune.stamp) > 0) return undefined;
+  return 'the record of what the batch left unchanged has been dropped. Apply again.';
 }
 
 /** Deleting more than half of a set needs a confirmation. A prune that has begun has passed this already. */

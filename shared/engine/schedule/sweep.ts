@@ -21,7 +21,7 @@ import {
   schedules,
 } from '../records/schedule.js';
 import { scopes } from '../records/scope.js';
-import { type Row, skipCorrupt } from '../records/table.js';
+import { CorruptDocument, type Row, skipCorrupt } from '../records/table.js';
 import { notifyDependents } from '../resolve/dependents.js';
 import { earliest } from '../timing.js';
 
@@ -100,7 +100,14 @@ async function wakeResources(runtime: Runtime): Promise<void> {
   const now = runtime.clock.now();
   const due = { time: { to: now, order: 'asc' } } as const;
   const finished: Finished[] = [];
-  for (const batch of await batches.all(runtime.store, due)) finished.push(await finishBatch(runtime, batch));
+  for (const batch of await batches.all(runtime.store, due)) {
+    try {
+      finished.push(await finishBatch(runtime, batch));
+    } catch (error) {
+      // It stays due, and `status` names the document.
+      if (!(error instanceof CorruptDocument)) throw error;
+    }
+  }
   const keys = (await resources.all(runtime.store, due)).map(({ key }) => key);
   const woken = await updateResources(runtime, keys, (stored) => {
     if (stored?.due === undefined || stored.due > now) return undefined;
