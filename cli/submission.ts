@@ -37,8 +37,9 @@ export function eventOptions(context: Context, flags: EventFlags): Omit<Submissi
 const LARGE_ESTATE = 1000;
 
 /**
- * Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects. This makes that one and a half times.
- * A short command is spared it, since Node stops using its cache of compiled built-in modules once a flag has changed.
+ * Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects. This makes that
+ * one and a half. A short command is spared it, since Node stops using its cache of compiled built-in modules once a
+ * flag has changed.
  */
 async function limitHeapGrowth(): Promise<void> {
   const { setFlagsFromString } = await import('node:v8');

@@ -8,6 +8,8 @@ export const DAY = 24 * HOUR;
 export const DEFAULT_INTERVAL_MS = 10 * MINUTE;
 /** Longer than the 31 days for which Pub/Sub can keep a message. */
 export const TOMBSTONE_MS = 35 * DAY;
+/** How far ahead of the clock an event's time may be. */
+export const MAX_AHEAD_MS = 5 * MINUTE;
 /** How long a cloud may go on not knowing an object after its creation. */
 // https://cloud.google.com/iam/docs/access-change-propagation
 export const PROPAGATION_MS = 10 * MINUTE;

@@ -5,11 +5,8 @@ import { renewals, renewalsOf, withRenewals } from '../engine/records/renewal.js
 import { nameOf, RESOURCE_TAGS, type Resource, refusedSpec, resources, setNames } from '../engine/records/resource.js';
 import { lastEnd } from '../engine/records/resource-codec.js';
 import { updateResources } from '../engine/records/resource-writes.js';
-import { MINUTE, rfc3339 } from '../engine/timing.js';
+import { MAX_AHEAD_MS, rfc3339 } from '../engine/timing.js';
 import type { Installation } from './installation.js';
-
-/** Intake takes an event's time up to this far ahead. */
-export const AHEAD_MS = 5 * MINUTE;
 
 /** What an event touches. */
 export interface Reach {
@@ -39,7 +36,7 @@ export async function findFutureTimes(
 ): Promise<FutureTimes | undefined> {
   const now = runtime.clock.now();
   // A --time comes from another clock, so a stored time counts as wrong only beyond the skew that intake allows.
-  const isFuture = (at: number): boolean => at > now + (time === undefined ? 1 : AHEAD_MS);
+  const isFuture = (at: number): boolean => at > now + (time === undefined ? 1 : MAX_AHEAD_MS);
   // In a deployment Pub/Sub's clock dates an event that gives no time, and this machine's is no judge of that.
   const isAhead = (stamp: Stamp): boolean => isFuture(stamp.time) && (embedded || stamp.time > stamp.published);
 

@@ -7,12 +7,11 @@ import type { HistoryRecord } from '../engine/records/history-writes.js';
 import { RESOURCE_TAGS, type Resource, resources } from '../engine/records/resource.js';
 import { isOnlyWatched, type Schedule, schedules } from '../engine/records/schedule.js';
 import { type CorruptDocument, type OnCorrupt, skipCorrupt } from '../engine/records/table.js';
-import { DAY, earliest, MINUTE, rfc3339 } from '../engine/timing.js';
+import { DAY, earliest, MAX_AHEAD_MS, MINUTE, rfc3339 } from '../engine/timing.js';
 import type { Mode } from '../manifest/manifest.js';
 import { findCorrupt } from './corrupt.js';
 import { notCovered } from './coverage.js';
 import { alarmingFindings, type FindingView } from './findings.js';
-import { AHEAD_MS } from './future-times.js';
 import { asDeployed, type Installation } from './installation.js';
 import { type ResourceResult, resultOf } from './results.js';
 import { byTarget, failedReads, type UnreadTarget } from './unread.js';
@@ -84,7 +83,7 @@ export async function status(
     recentRepairs,
     recentRejections,
   };
-  const isAhead = present.some(({ stamp }) => stamp.time > now + AHEAD_MS);
+  const isAhead = present.some(({ stamp }) => stamp.time > now + MAX_AHEAD_MS);
   const isSweepSilent = !embedded && now - (sweep?.value.at ?? -Infinity) > SWEEP_SILENCE_MS;
   return { attention: attention(facts, { embedded, isAhead, isSweepSilent }), ...facts };
 }

@@ -15,8 +15,8 @@ import type { Grant, Target } from './grant.js';
 import type { StoredAlias } from './kind.js';
 
 /**
- * How a cloud call failed. Each kind but the last two promises that a write had no effect, so a driver never lets
- * its SDK retry a write.
+ * How a cloud call failed. Every failure but `unavailable` and `internal` promises that a write had no effect, so a
+ * driver never lets its SDK retry a write.
  */
 export const FAILURES = [
   /** The target itself does not exist. A 403 is never this. */

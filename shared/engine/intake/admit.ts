@@ -38,7 +38,7 @@ export interface Arrival {
   now: number;
 }
 
-/** With neither field, the event is old news. */
+/** With neither field, a stored event outranks this one. */
 export interface Admission {
   resource?: Resource | undefined;
   problem?: string | undefined;
@@ -76,15 +76,18 @@ function admitOlder(stored: Resource, given: Arrival): Admission {
 export function admitDelete(given: Resource | undefined, arrival: Arrival): Admission {
   const { stamp, request, set } = arrival;
   const life = { is: 'deleting' } as const;
+  // It has overtaken its create, which this tombstone will stop.
   if (!given) {
     const ends = ended({ departures: [] }, arrival);
     return { resource: { ...created(undefined, arrival), ...ends, life, needs: 'nothing' } };
   }
   const stored = { ...given, ...ended(given, arrival) };
+  // Where it deletes nothing, its time is still stored, unless that is on record already.
   const noted = (resource: Resource): Admission =>
     endFor(given, set) >= stamp.time && sameJson(given, resource) ? {} : { resource };
   if (isDeleted(stored) && compareStamps(stamp, stored.stamp) <= 0) return noted(stored);
   if (stored.life.is === 'gone') return { resource: { ...stored, stamp, request } };
+  // A newer spec stays, and so does one that other sets hold.
   if (stored.stamp.time > stamp.time) return noted(withoutEnded(stored, arrival));
   if (isHeldByOthers(stored, arrival)) {
     const wasHeld = [...given.sets, ...given.departures].some(({ name }) => name === set);
@@ -92,6 +95,7 @@ export function admitDelete(given: Resource | undefined, arrival: Arrival): Admi
   }
 
   const last = { ...deleting(stored, arrival), life };
+  // A newer spec that was refused for an immutable field now applies, since nothing is left to conflict with it.
   const refused = refusedSpec(stored);
   const revival = refused &&
     refused.stamp.time > stamp.time && { ...arrival, ...refused, set: refused.set, takeOver: false };

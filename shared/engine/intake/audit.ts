@@ -42,15 +42,15 @@ export async function takeHint(runtime: Runtime, entry: unknown): Promise<string
   if (foreign.length + reassessed.length === 0) return "it is Holdfast's own write";
 
   const woken = [...reassessed];
-  let others = 0;
+  let scopesAndResources = 0;
   for (const hint of foreign) {
-    others += (await followScopes(runtime, hint.family, hint)) + (await resolveAgain(runtime, hint));
+    scopesAndResources += (await followScopes(runtime, hint.family, hint)) + (await resolveAgain(runtime, hint));
     for (const key of await targetsOf(runtime, hint)) {
       const schedule = await schedules.update(runtime, key, (stored) => stored && withHint(runtime, stored, hint));
       if (schedule) woken.push(schedule);
     }
   }
-  if (woken.length + others === 0)
+  if (woken.length + scopesAndResources === 0)
     return `its target is not managed (${foreign.flatMap(({ targets }) => targets).join(', ') || 'none named'})`;
   await enqueueTargets(runtime, woken);
   for (const { key } of woken)

@@ -53,13 +53,13 @@ export interface Finished {
   checks: Schedule[];
 }
 
-/** Prunes for a batch whose parts are all stored, and lets its withdrawals go. */
-export async function finishBatch(runtime: Runtime, batch: Batch): Promise<Finished> {
+/** Prunes for a batch whose parts are all stored, and lets its withdrawals go, if any `mayWait` for it. */
+export async function finishBatch(runtime: Runtime, batch: Batch, { mayWait } = { mayWait: true }): Promise<Finished> {
   const renewed = batch.finished ? [] : await renewalsIn(runtime.store, batch);
   const { changed, refusal } = batch.finished
     ? { changed: [], refusal: undefined }
     : await pruneSet(runtime, batch, renewed);
-  const released = await release(runtime, batch);
+  const released = mayWait ? await release(runtime, batch) : [];
   const checks = await requestChecks(
     runtime,
     renewed.flatMap(({ targets }) => targets),

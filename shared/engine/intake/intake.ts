@@ -12,14 +12,13 @@ import { updateWithRenewals } from '../records/renewal.js';
 import { type Resource, resources } from '../records/resource.js';
 import { CorruptDocument, skipCorrupt } from '../records/table.js';
 import { notifyDependents } from '../resolve/dependents.js';
-import { DAY, MINUTE, rfc3339, TOMBSTONE_MS } from '../timing.js';
+import { DAY, MAX_AHEAD_MS, rfc3339, TOMBSTONE_MS } from '../timing.js';
 import { type Arrival, admitDelete, admitSpec } from './admit.js';
 import { checkPart, type Finished, finishBatch, recordPart } from './batches.js';
 import { pruned, sparedBy } from './prune.js';
 import { type Incoming, renew } from './renew.js';
 import { configured } from './settings.js';
 
-const MAX_AHEAD_MS = 5 * MINUTE;
 /** Past this, one message's resources may not fit in one commit. */
 const ATOMIC_BYTES = 2 * 1_048_576;
 
@@ -58,7 +57,10 @@ export async function takeIn(runtime: Runtime, event: ResourceEvent, delivery: D
       ...(await pruneOf(runtime, event)),
     };
     const batch = await recordPart(runtime, { key: request.batch, of: place.of, set: event.set, request }, part);
-    if (batch.parts.length === batch.of) finished = await finishBatch(runtime, batch);
+    if (batch.parts.length === batch.of) {
+      const mayWait = inParts || admitted.stored.some((each) => each.batch.is === 'incomplete');
+      finished = await finishBatch(runtime, batch, { mayWait });
+    }
   }
   const open = [...(await notifyDependents(runtime, admitted.stored)), ...finished.open];
   await enqueueResources(
@@ -165,7 +167,7 @@ async function storeReadable(
   }
 }
 
-/** `stored` includes what was old news, since a redelivery must finish what the first delivery began. */
+/** `stored` includes those whose stored event outranks this one, since a redelivery must finish what the first delivery began. */
 async function storeArrivals(
   runtime: Runtime,
   event: ResourceEvent,

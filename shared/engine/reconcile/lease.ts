@@ -26,7 +26,7 @@ export class Lease {
   resources: readonly Resource[] = [];
   wrote = false;
   #ledger: Ledger;
-  /** As last committed, but with the last state that tells how the target was read. */
+  /** As last committed. While leased it keeps the state from before, which says whether the target could be read. */
   #stored: Ledger;
   #version: string | undefined;
   #schedule: Row<Schedule>;
@@ -122,7 +122,7 @@ export class Lease {
       const writes = [own.write, ...others, ...own.diffs];
       const setsOf = setFinder(this.history.length > 0 ? this.resources : []);
       const events = this.history.map((event) => ({ target, ...event, sets: setsOf(event.resources) }));
-      const [stored] = await commitWithHistory(runtime, writes, events).catch((error: unknown) => this.#explain(error));
+      const [stored] = await commitWithHistory(runtime, writes, events).catch((error: unknown) => this.#rethrow(error));
       this.#version = ledger === 'put' ? stored : undefined;
       const { state } = this.#ledger.state.is === 'leased' ? this.#stored : this.#ledger;
       this.#stored = { ...this.#ledger, shown: own.shown, state };
@@ -131,7 +131,7 @@ export class Lease {
   }
 
   /** A conflict on any other document is tried again. */
-  async #explain(error: unknown): Promise<never> {
+  async #rethrow(error: unknown): Promise<never> {
     if (!(error instanceof StoreConflict)) throw error;
     throw (await ledgers.get(this.runtime.store, this.#ledger.key))?.version === this.#version
       ? error

@@ -12,7 +12,7 @@ import type { Pass } from './pass.js';
 const PATIENCE_MS = SECOND;
 
 /** Runs the loop. Where a guardrail on a subtree needs it, it first asks the cloud where the target lies now. */
-export async function reconcileInPlace<Live, W extends CloudWrite, Answer, Event>(
+export async function reconcileWithGuardrails<Live, W extends CloudWrite, Answer, Event>(
   pass: Pass,
   model: Model<Live, W, Answer, Event>,
   progress: Progress<Live, W>,

@@ -6,7 +6,7 @@ import type { State } from '../contracts/outcome.js';
 import type { Runtime } from '../contracts/runtime.js';
 import { type Control, readControl } from '../records/control.js';
 import type { Finding } from '../records/findings.js';
-import { blankLedger, type LastRead, type Ledger, ledgers } from '../records/ledger.js';
+import { blankLedger, hasAddress, type LastRead, type Ledger, ledgers } from '../records/ledger.js';
 import type { Resource } from '../records/resource.js';
 import { isOnlyWatched, isSyncRequested, type Schedule, schedules } from '../records/schedule.js';
 import { type CorruptDocument, skipCorrupt } from '../records/table.js';
@@ -15,7 +15,7 @@ import { type Claimant, loadClaimants } from './claimants.js';
 import { grantModel } from './grants/model.js';
 import { addLateActors } from './late-actors.js';
 import { Lease, LeaseLost } from './lease.js';
-import { reconcileInPlace } from './locate.js';
+import { reconcileWithGuardrails } from './locate.js';
 import type { CloudWrite, Model, Observation, Progress } from './model.js';
 import { handOver } from './objects/hand-over.js';
 import { objectModel } from './objects/model.js';
@@ -114,7 +114,7 @@ async function skipOrReconcile<Live, W extends CloudWrite, Answer, Event>(
   let observation: Observation<Live> = { is: 'none' };
   if (isUnchanged && !isDue(lease.ledger, lease.schedule, runtime.clock.now())) {
     if (before.lastRead.is !== 'skipped') observation = await observeAgain(first, model);
-    if (sameJson(lastReadOf(model, observation), before.lastRead)) return finishUnchanged(first);
+    if (sameJson(summaryOf(model, observation), before.lastRead)) return finishUnchanged(first);
   }
   const isEdited = !hasSameClaims && !isOnlyWatched(lease.schedule);
   if (isEdited) await gather(first);
@@ -126,22 +126,20 @@ async function skipOrReconcile<Live, W extends CloudWrite, Answer, Event>(
   // Read again with each claimant's credentials: only the claims show whether this failure lasts.
   if (observation.is === 'failed' && !observation.temporary) observation = { is: 'none' };
   const progress: Progress<Live, W> = { ...claims, observation, isEdited, failures: [] };
-  const ending = await reconcileInPlace(pass, model, progress);
+  const ending = await reconcileWithGuardrails(pass, model, progress);
   if (ending.do === 'hand over') return handOver(pass, progress.claimants, ending.to);
   await watchParts(pass, progress.claimants, progress.observation);
-  const lastRead = lastReadOf(model, progress.observation);
+  const lastRead = summaryOf(model, progress.observation);
   return finish(pass, progress, ending.report, { lastRead, isUnchanged, before: before?.lastRead });
 }
 
 /** A ledger with no address takes its first claimant's, and one that nothing claims takes its watch's. */
 function takeAddress(lease: Lease, [first]: readonly Claimant[]): void {
   const target = first?.claim.target ?? lease.schedule.watch?.target;
-  // A pass that met neither has stored the ledger as it was.
-  const isBlank = lease.isNew || sameJson(lease.ledger.target.address, {});
-  if (target && (isBlank || isOnlyWatched(lease.schedule))) lease.update({ target });
+  if (target && (!hasAddress(lease.ledger) || isOnlyWatched(lease.schedule))) lease.update({ target });
 }
 
-function lastReadOf<Live>(model: { fingerprint(live: Live): unknown }, observation: Observation<Live>): LastRead {
+function summaryOf<Live>(model: { fingerprint(live: Live): unknown }, observation: Observation<Live>): LastRead {
   if ('live' in observation) return { is: 'read', digest: digest(model.fingerprint(observation.live)) };
   return observation.is === 'failed' ? { is: 'failed', failure: observation.error.failure } : { is: 'skipped' };
 }

@@ -172,7 +172,7 @@ function heldByOwnGrants(own: readonly Resource[], key: string): Outcome | undef
   return { state: isStuck ? 'stuck' : 'waiting', reason: 'Deleting', message: 'Its deletion waits for its own grants' };
 }
 
-/** A withdrawn claim that cannot finish for the sake of one grant no longer uses what its revoked grants did. */
+/** If a withdrawn claim is stuck on one grant, the objects that only its revoked grants used may be deleted. */
 function remainingUses({ id, uses, grants, withdrawal, status }: Claimant['claim']): string[] {
   const revoked = withdrawal && status?.of === id && status.outcome.state !== 'waiting' ? status.unapplied : [];
   return usesOf({ uses, grants: grants?.filter(({ grant }) => !revoked.includes(grant.key)) });

@@ -52,12 +52,12 @@ export async function finish(
     : recordUnclaimedReport(pass, report, lastRead);
 
   const failure = lastRead.is === 'failed' ? lastRead.failure : undefined;
-  const isUnread = failure === 'unavailable' || failure === 'throttled';
+  const isOutage = failure === 'unavailable' || failure === 'throttled';
   const isRoutine = isUnchanged && !isSyncRequested(schedule) && !lease.wrote;
   // A brief outage is not worth a write to every claimant's status.
-  if (isUnread && isRoutine && ledger.attempts < FAILED_READS_UNREPORTED) statuses.clear();
+  if (isOutage && isRoutine && ledger.attempts < FAILED_READS_UNREPORTED) statuses.clear();
   const isNews = lease.wrote || !sameJson(lastRead, before);
-  const hints = isUnread || failure === 'busy' ? 'unread' : isNews ? 'changed' : 'unchanged';
+  const hints = isOutage || failure === 'busy' ? 'unread' : isNews ? 'changed' : 'unchanged';
   const checked = {
     is: 'checked',
     revision: schedule.revision,
@@ -132,7 +132,7 @@ function recordReport(
   return earliest(report.wakeAt, error && runtime.clock.now() + backOffMs(error, attempts, runtime));
 }
 
-/** A read that was only for findings, and that time will not mend, is left to the next check. */
+/** For a target that nothing claims: a lasting read error is recorded, and not retried before the next routine check. */
 function recordUnclaimedReport(pass: Pass, report: Report, lastRead: LastRead): number | undefined {
   const { error } = report;
   if (pass.lease.schedule.watch && (lastRead.is !== 'failed' || error?.temporary))

@@ -5,7 +5,7 @@ import type { Runtime } from '../contracts/runtime.js';
 import type { Write } from '../contracts/store.js';
 import * as field from './common.js';
 import { storedFinding } from './findings.js';
-import { type Ledger, ledgers } from './ledger.js';
+import { type Ledger, ledgers, spelledKeys, unreadOf } from './ledger.js';
 import { formatOne, Table } from './table.js';
 
 // History records tell people what happened, and leave much out: a first read, a service agent, a mode's effects.
@@ -52,12 +52,7 @@ export const ledgerDiffs = new Table('diffs', formatOne(diff), ({ to, expires })
 
 /** Each live grant by its key, with how it stands. It leaves out what changes while the access does not. */
 export function liveGrantsOf({ live, entries, review }: Ledger): Map<string, LiveGrant> {
-  const respelled = new Map(
-    [...entries.values()].flatMap((entry) => {
-      const { among = [], written = [] } = entry.spelling ?? {};
-      return [...written.map(({ key }) => key), ...(among.length === 1 ? among : [])].map((key) => [key, entry]);
-    }),
-  );
+  const respelled = new Map([...entries.values()].flatMap((entry) => spelledKeys(entry).map((key) => [key, entry])));
   return new Map(
     live.map(({ detail: _, ...grant }): [string, LiveGrant] => {
       const held = entries.get(grant.key) ?? respelled.get(grant.key) ?? entries.get(grant.remnantOf ?? '');
@@ -80,13 +75,6 @@ export function liveGrantsOf({ live, entries, review }: Ledger): Map<string, Liv
       return [grant.key, { grant, finding }];
     }),
   );
-}
-
-/** Why the last pass did not see the live state. A leased ledger does not say. */
-export function unreadOf({ state }: Ledger): Unread {
-  const read = state.is === 'checked' ? state.lastRead : undefined;
-  if (read?.is === 'skipped') return read.is;
-  return read?.is === 'failed' && read.failure !== 'missing' ? read.failure : undefined;
 }
 
 /** The write that replaces a stored ledger or, with no `after`, deletes it; its diff, if any; and its new `shown`. */

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from '../../json.js';
+import { type Json, type JsonObject, sameJson } from '../../json.js';
 import type { Origin } from '../../manifest/manifest.js';
 import type { Failure } from '../contracts/driver.js';
 import type { Grant, Target } from '../contracts/grant.js';
@@ -176,11 +176,9 @@ export const LEDGER_TAGS = {
 
 export const ledgers = new Table<Ledger>('ledgers', ledgerCodec, (ledger) => {
   const findings = [...(ledger.review?.findings.values() ?? [])];
-  const read = ledger.state.is === 'checked' ? ledger.state.lastRead : undefined;
-  const isUnread = read?.is === 'skipped' || (read?.is === 'failed' && read.failure !== 'missing');
   const tags = [
     findings.some((each) => isAlarming(each) && each.state.is !== 'accepted') && LEDGER_TAGS.alarming,
-    isUnread && LEDGER_TAGS.unread,
+    !!unreadOf(ledger) && LEDGER_TAGS.unread,
     ...findings.flatMap(({ assessment }) => assessment?.contents ?? []).map(LEDGER_TAGS.content),
   ];
   return { tags: tags.filter((each) => each !== false) };
@@ -188,6 +186,24 @@ export const ledgers = new Table<Ledger>('ledgers', ledgerCodec, (ledger) => {
 
 export function lastReadOf({ state }: Ledger): LastRead {
   return state.is === 'checked' ? state.lastRead : { is: 'skipped' };
+}
+
+/** Why the last pass did not see the live state. A leased ledger does not say. */
+export function unreadOf({ state }: Ledger): Failure | 'skipped' | undefined {
+  const read = state.is === 'checked' ? state.lastRead : undefined;
+  if (read?.is === 'skipped') return read.is;
+  return read?.is === 'failed' && read.failure !== 'missing' ? read.failure : undefined;
+}
+
+/** A new ledger has none, and nor has one that was stored by a pass with no claimant and no watch. */
+export function hasAddress({ target }: Ledger): boolean {
+  return !sameJson(target.address, {});
+}
+
+/** The keys under which the cloud is known to list an entry's grant, other than its own. */
+export function spelledKeys({ spelling }: Entry): string[] {
+  const { among = [], written = [] } = spelling ?? {};
+  return [...written.map(({ key }) => key), ...(among.length === 1 ? among : [])];
 }
 
 export function blankLedger(key: string, target: Target): Ledger {

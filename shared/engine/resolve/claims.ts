@@ -21,7 +21,7 @@ export interface ClaimTerms {
   batch: string;
   /** That batch confirms the removal of undeclared grants, and is recent enough to have meant today's target. */
   confirms: boolean;
-  /** What the installation's mode leaves unresolved must hold removals from the moment that the mode is lifted. */
+  /** The installation does not enforce. Claims left unresolved by that still hold removals once it does. */
   isDeferred: boolean;
 }
 
@@ -86,6 +86,7 @@ function exclusivityOf(
   if (!exclusive || (observeObjects && !isPrimary)) return undefined;
   const { roles = undefined, mayGo = undefined } = exclusive === 'target' ? {} : exclusive;
   const earlier = last?.exclusive?.batch === batch ? last : undefined;
+  // For a claim that is new, the kind's own `mayGo` takes the place of the batch's confirmation.
   const isConfirmed = earlier
     ? !!earlier.exclusive?.isConfirmed && targetKey(earlier.target) === targetKey(target)
     : ((last ? undefined : mayGo) ?? confirms);

@@ -64,7 +64,7 @@ async function commit(runtime: Runtime, family: string, some: Prepared[]): Promi
       return commit(
         runtime,
         family,
-        some.map((each) => avoiding(runtime, each, error)),
+        some.map((each) => stoppedIfItNeeds(runtime, each, error)),
       );
     if (!(error instanceof StoreConflict)) throw error;
     await runtime.clock.sleep(runtime.random() * 20);
@@ -72,7 +72,7 @@ async function commit(runtime: Runtime, family: string, some: Prepared[]): Promi
   }
 }
 
-function avoiding(runtime: Runtime, prepared: Prepared, corrupt: CorruptDocument): Prepared {
+function stoppedIfItNeeds(runtime: Runtime, prepared: Prepared, corrupt: CorruptDocument): Prepared {
   const { row, targets } = prepared;
   if (!targets.some((target) => corrupt.isFor(targetKey(target)) || corrupt.isFor(target.api))) return prepared;
   return { row, targets: [], ...resourceWrite(runtime, row, stoppedBy(runtime, row.value, corrupt)) };

@@ -1,5 +1,6 @@
+import { uniqueBy } from '../../collections.js';
 import { sameJson } from '../../json.js';
-import { ANNOTATIONS, annotation } from '../../manifest/manifest.js';
+import { expiryOf } from '../../manifest/manifest.js';
 import { type Grant, type GrantPattern, type Target, targetKey } from '../contracts/grant.js';
 import type { Runtime } from '../contracts/runtime.js';
 import {
@@ -39,7 +40,7 @@ export async function pendingOf(runtime: Runtime, family: string, found: readonl
     (row) => row.value,
   );
   const stale = new Set([...dependents, ...found.filter(isOpen)].map(({ key }) => key));
-  const ofFamily = [...new Map([...dependents, ...found].map((each) => [each.key, each])).values()]
+  const ofFamily = uniqueBy([...dependents, ...found], ({ key }) => key)
     .filter((each) => each.family === family)
     .sort((a, b) => a.firstStored.at - b.firstStored.at);
   const sources = { cache: new ResolveCache(runtime), lookUps: noLookUps(NOT_ASKED), mode: 'enforce' } as const;
@@ -72,7 +73,7 @@ function isStuckObject(resource: Resource): boolean {
 }
 
 export function hasExpired({ manifest }: Pick<Resource, 'manifest'>, now: number): boolean {
-  return Date.parse(annotation(manifest, ANNOTATIONS.expiresAt) ?? '') <= now;
+  return (expiryOf(manifest) ?? Infinity) <= now;
 }
 
 /** A resolved claim, in the form in which claims are compared. */

@@ -4,6 +4,7 @@ import { digest } from '../../json.js';
 import {
   ANNOTATIONS,
   annotation,
+  expiryOf,
   type Manifest,
   MODES,
   type Mode,
@@ -139,13 +140,12 @@ async function withSpec(runtime: Runtime, draft: Draft, spec: Spec, context: Con
     const problems: Outcome[] = [{ state: 'stuck', reason: 'UpdateFailed', message: resolution }];
     return { ...draft, resolved: { ...draft.resolved, problems, retry: retryOf(draft.resolved, problems, now) } };
   }
-  const expiry = annotation(spec.manifest, ANNOTATIONS.expiresAt);
   const previous = draft.claims.filter(({ withdrawal }) => !withdrawal);
   const terms = {
     previous,
     now,
     pinned: draft.pinned,
-    expiresAt: expiry === undefined ? undefined : Date.parse(expiry),
+    expiresAt: expiryOf(spec.manifest),
     isDeferred: context.isDeferred,
     observeObjects: draft.request.observeObjects === true,
     batch: draft.request.batch,
@@ -157,6 +157,7 @@ async function withSpec(runtime: Runtime, draft: Draft, spec: Spec, context: Con
 
   const [first] = resolution.claims;
   const reflects = digestOf(context.incomplete);
+  // A resource that it read, and that an incomplete batch has changed since it last resolved. That batch is the cause.
   const [other] = reflects === draft.resolved.reflects ? [] : context.incomplete.values();
   const withdrawalOf = (claim: NewClaim, isEdited: boolean): Withdrawal => {
     const { grants, may, target } = claim;

@@ -13,7 +13,7 @@ const PAGE_SIZE = 500;
 /** Work that has got nowhere for this long is no longer waited for. */
 export const STALL_MS = SECOND;
 
-/** Resolves to whether the promise was fulfilled within a quarter of that. */
+/** Resolves to whether the promise was fulfilled within a quarter of STALL_MS. */
 export function waitBriefly({ clock }: Runtime, promise: Promise<unknown>): Promise<boolean> {
   return Promise.race([promise.then(() => true), nextEvent(clock.timeout(STALL_MS / 4), 'abort').then(() => false)]);
 }
@@ -50,14 +50,13 @@ export class Resolver {
     if (waiting.has(family)) return void waiting.get(family)?.push(...first);
     waiting.set(family, first);
     const pages = resources.pages(runtime.store, { tags: [RESOURCE_TAGS.open(family)], limit: PAGE_SIZE });
-    for (let ahead = first; ; ) {
+    for (let isFirstPage = true; ; isFirstPage = false) {
       const { done, value: rows } = await oneAtATime(() => {
-        if (ahead === first) waiting.delete(family);
+        if (isFirstPage) waiting.delete(family);
         return pages.next();
       });
       if (done) return;
-      if (rows.length === PAGE_SIZE) await this.resolveKeys(ahead);
-      ahead = [];
+      if (isFirstPage && rows.length === PAGE_SIZE) await this.resolveKeys(first);
       await this.#resolveUntilDoneOrStalled(rows);
       if (!hasTime() && rows.length === PAGE_SIZE) return void this.unfinished.push(...rows.map(({ value }) => value));
     }

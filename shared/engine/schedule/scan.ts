@@ -24,7 +24,7 @@ import { DAY, HOUR, soonMs } from '../timing.js';
 const MAX_ATTEMPTS = 6;
 /** The waits add up to more than the minute in which a quota refills. */
 const MAX_THROTTLED_ATTEMPTS = 10;
-/** Of each listing and sort, since the end of a scan must know of every listing that had one. */
+/** For each listing, temporary and lasting apart, since the end of a scan must know of every listing that had a gap. */
 const GAPS_KEPT = 20;
 
 /** Carries a scope's scan on for as long as the invocation has time. Of two workers, the one that commits first goes on. */
@@ -64,12 +64,12 @@ interface Scanning extends Invocation {
   scope: WatchedScope;
 }
 
-interface Progress {
+interface Stepped {
   next: WatchedScope;
   writes: Write[];
 }
 
-async function takeStep(scanning: Scanning, state: Scan, step: ScanStep): Promise<Progress> {
+async function takeStep(scanning: Scanning, state: Scan, step: ScanStep): Promise<Stepped> {
   const { runtime, family, scope } = scanning;
   const { listing, api } = step;
   const cloud = await runtime.cloud(family);
@@ -111,19 +111,20 @@ async function watchFound(scanning: Scanning, listing: string, found: readonly S
   const declared = new Set(
     (await schedules.getMany(store, objects, skipCorrupt)).flatMap((row) => row?.value.key ?? []),
   );
-  const [own, others] = [false, true].map((is) =>
-    found.filter(({ declaredWith = '' }) => declared.has(declaredWith) === is),
-  );
-  const keysOf = (some: readonly ScannedTarget[] = []): string[] => some.map(({ target }) => targetKey(target));
+  const own = found.filter(({ declaredWith = '' }) => !declared.has(declaredWith));
+  const others = found.filter(({ declaredWith = '' }) => declared.has(declaredWith));
+  const keysOf = (some: readonly ScannedTarget[]): string[] => some.map(({ target }) => targetKey(target));
   await enqueueTargets(runtime, await unwatchTargets(runtime, scope.key, keysOf(others)));
 
   const rows = await ledgers.getMany(store, keysOf(own), skipCorrupt);
   const watches: Watch[] = [];
-  for (const [index, { family, target, grants, identify, mayBeStale }] of (own ?? []).entries()) {
+  for (const [index, { family, target, grants, identify, mayBeStale }] of own.entries()) {
     const ledger = rows[index]?.value;
     // An empty target needs no documents until something is granted there.
     if (!ledger && grants?.length === 0) continue;
-    const by = { name: scope.key, listing, intervalMs: grants ? Number(!!mayBeStale) * DAY : HOUR, inBulk: !!grants };
+    // What a current bulk read shows needs no check of its own.
+    const besideBulkMs = mayBeStale ? DAY : 0;
+    const by = { name: scope.key, listing, intervalMs: grants ? besideBulkMs : HOUR, inBulk: !!grants };
     const differs =
       !!grants &&
       (!ledger || !sameGrants(grants, ledger.live, identify) || (await isOutdated(scanning, family, ledger)));
@@ -152,7 +153,7 @@ async function isOutdated({ runtime, assessor, control }: Scanning, family: stri
 }
 
 /** A listing proves no absence. So a target that it lacks is read, and dropped only once a read has shown nothing there. */
-async function finishScan(runtime: Runtime, scope: WatchedScope, state: Scan): Promise<Progress> {
+async function finishScan(runtime: Runtime, scope: WatchedScope, state: Scan): Promise<Stepped> {
   const { store, clock } = runtime;
   const keys = Array.from({ length: state.pages }, (_, page) => `${scope.key} ${page}`);
   const listed = new Set(

@@ -2,14 +2,13 @@ import { once } from '../../collections.js';
 import { targetKey } from '../../engine/contracts/grant.js';
 import type { Runtime } from '../../engine/contracts/runtime.js';
 import type { Revision } from '../../engine/records/common.js';
-import { type Ledger, ledgers } from '../../engine/records/ledger.js';
+import { type Ledger, ledgers, unreadOf } from '../../engine/records/ledger.js';
 import {
   type LedgerDiff,
   type LiveGrant,
   ledgerDiffs,
   liveGrantsOf,
   type Unread,
-  unreadOf,
 } from '../../engine/records/ledger-diff.js';
 import { type Schedule, schedules } from '../../engine/records/schedule.js';
 import type { WatchedScope } from '../../engine/records/scope.js';

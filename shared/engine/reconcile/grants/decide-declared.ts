@@ -23,8 +23,9 @@ import {
 } from './decision.js';
 import { claimsDigest, declares, type Mention } from './mentions.js';
 
-/** An accepted write that no read shows is reported after the first of these, and not made again after the second. */
+/** A grant that the cloud accepts and no read shows is reported after this many writes. */
 const WRITES_BEFORE_REPORT = 2;
+/** After this many it is not written again. */
 export const MAX_UNCONFIRMED_WRITES = 5;
 
 /** Decides about a grant that some claim declares. */
@@ -110,7 +111,10 @@ function confirm(facts: GrantFacts, current: GrantCase, winner: Mention): GrantD
   };
 }
 
-/** The cloud took it, and reads do not show it as declared: they may be behind, or it may never keep it. */
+/**
+ * The cloud took it, and reads do not show it as declared. Undefined means to write again: at once if an audit entry
+ * says that somebody undid it, else once reads have had time to catch up, and then with a back-off until the last try.
+ */
 function awaitRead(facts: GrantFacts, current: GrantCase, { grant }: Mention): GrantDecision | undefined {
   const { now, marginMs, schedule, observation, ledger, driver } = facts;
   const { entry, key, mentions } = current;

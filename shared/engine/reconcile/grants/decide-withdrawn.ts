@@ -68,6 +68,7 @@ function isLeftInPlace(facts: GrantFacts, current: GrantCase, entry: Entry, with
   const { guardrails, now } = facts;
   const subject = { namespace: undefined, target: undefined, grant: entry.grant };
   const forGood = { ...subject, life: { from: now, until: undefined } };
+  // The two answers differ only if a rule limits the grant's lifetime.
   return entry.expiresAt === undefined || guardrails.forbids(subject) === guardrails.forbids(forGood);
 }
 

@@ -122,7 +122,7 @@ function withheldByGuardrails(
   return { effect: 'retain', outcome: isUnread ? undefined : outcome, expiresAt, isUndecided: !isOwner };
 }
 
-/** It is there, or another resource answers for it, through no doing of this one. */
+/** The grant exists independently of this resource. */
 function isStanding({ key }: Resource, entry: Entry | undefined, isLive: boolean): boolean {
   return entry && entry.state.is !== 'revoked' ? !entry.owners.includes(key) : isLive && !entry?.owners.includes(key);
 }
@@ -149,6 +149,7 @@ function pickContent({ driver }: GrantFacts, mentions: Mention[]): Mention[] {
 
 /** A target that holds one grant stays with whoever holds it, else goes to the oldest claim. */
 function pickOccupant({ ledger }: GrantFacts, mentions: Mention[], live: ReadonlyMap<string, Grant>): Mention[] {
+  // Being live counts most, then having been written, then enforcing.
   const rank = ({ grant, mode }: Mention): number => {
     const state = ledger.entries.get(grant.key)?.state.is;
     const holds = state === 'confirmed' || state === 'unconfirmed';

@@ -68,7 +68,8 @@ export function spellingsOf(
   const sent = [...changes.flatMap(({ add }) => add ?? []), ...restate];
   const [listed, removed] = [keysOf(answer), keysOf(changes.flatMap(({ remove }) => remove))];
   const expected = keysOf([...live.grants.filter(({ key }) => !removed.has(key)), ...sent]);
-  // If a grant that needs no respelling was still absent, its earlier writes never landed, and explain nobody.
+  // If a grant that needs no respelling was still absent, its earlier writes never landed, so no member that
+  // appeared can be their spelling.
   const before = keysOf(live.grants);
   const stayedAbsent = sent.filter(({ key }) => listed.has(key) && !before.has(key));
   const neverLanded = new Set(stayedAbsent.flatMap(({ key }) => entries.get(key)?.tries ?? []));

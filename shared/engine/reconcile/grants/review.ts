@@ -4,6 +4,7 @@ import { type Grant, grantFingerprint } from '../../contracts/grant.js';
 import type { Guardrails } from '../../contracts/runtime.js';
 import type { Control } from '../../records/control.js';
 import { type Finding, isListed, type RecentRemoval, type Review, severityOf } from '../../records/findings.js';
+import { spelledKeys } from '../../records/ledger.js';
 import { actorBefore, lastActor } from '../../records/schedule.js';
 import { earliest, fightMemoryMs } from '../../timing.js';
 import type { TargetError, TargetEvent } from '../model.js';
@@ -47,7 +48,7 @@ export function reviewOf(facts: GrantFacts, cases: GrantCase[], decisions: Decis
   const findings = live
     .filter(({ key }) => !answered.has(key) && !trailing.some((removal) => removal.key === key))
     .map((grant) => findingOf(facts, before, grant, wasThere.has(grant.key)))
-    .map((finding) => judged(facts, owned(facts, withRequests(facts, finding), owners, confirming)));
+    .map((finding) => judged(facts, withOwnership(facts, withRequests(facts, finding), owners, confirming)));
 
   const review: Review = {
     findings: new Map(findings.map((finding) => [finding.grant.key, finding])),
@@ -89,8 +90,7 @@ function answeredKeys(cases: GrantCase[], decisions: Decisions): Set<string> {
           declares(mention) || (mention.effect === 'withdraw' && mention.claim.withdrawal?.batch.is === 'incomplete'),
       );
       if (isAbandoned || !(entry || isDeclared || owedWithoutEntry(each))) return [];
-      const { among = [], written = [] } = entry?.spelling ?? {};
-      return [key, ...[...written, ...remnants].map((grant) => grant.key), ...(among.length === 1 ? among : [])];
+      return [key, ...remnants.map((grant) => grant.key), ...(entry ? spelledKeys(entry) : [])];
     }),
   );
 }
@@ -131,7 +131,7 @@ function withRequests({ schedule, now, control, ledger }: GrantFacts, finding: F
 }
 
 /** A confirmation covers what the first read after it shows, for as long as some claim owns that. */
-function owned(facts: GrantFacts, finding: Finding, owners: Owner[], confirming: Owner[]): Finding {
+function withOwnership(facts: GrantFacts, finding: Finding, owners: Owner[], confirming: Owner[]): Finding {
   const { grant, state } = finding;
   if (state.is === 'removable')
     return owners.some((owner) => covers(owner, grant)) ? finding : { ...finding, state: OPEN };

@@ -3,7 +3,7 @@ import { isTransient, mayHaveLanded } from '../../contracts/driver.js';
 import type { Change } from '../../records/ledger.js';
 import type { GrantFacts, PlannedWrite } from './decision.js';
 
-/** Whether a write failed for the target's sake, and not for that of a grant in it. */
+/** Whether a write failed because of the target, rather than of one grant in it. */
 export function isOfTarget({ write, error }: { write: PlannedWrite; error: CloudError }): boolean {
   const isDenied = error.failure === 'denied' && write.live.etag !== undefined;
   const onlyMovesEtag = write.changes.every(({ add, revokes }) => !add && revokes.length === 0);

@@ -13,7 +13,7 @@ import { type Claims, causeOf, claimsOf, statusesOf, undecidedClaim, withheld } 
 import { isOutdated, type ObjectFacts, type ObjectWrite } from './model.js';
 import { isCreated, type ObjectEvent, transition } from './transition.js';
 
-/** How often a field is written for one request: if that changes nothing, and if it does. */
+/** The most writes of a field for one apply: where the last one changed nothing, and in all. */
 const MAX_UPDATES = { inVain: 2, inAll: 4 };
 /** A name that stays taken for this many passes, by something that no read shows, will not free itself. */
 const MAX_CONFLICT_PASSES = 5;
@@ -81,7 +81,7 @@ function nextOf(facts: ObjectFacts, claims: Claims): Next {
   return isDeclared ? keep(facts, claims, live) : remove(facts, claims, live);
 }
 
-/** With no claim and no create of its own to account for, it is the one that was handed over earlier. */
+/** With no claim and no create of Holdfast's to account for, this is an object that was handed over earlier. */
 function found(facts: ObjectFacts, to: Target): Next {
   return facts.claimants.length > 0 || isCreated(facts.ledger.object) ? { step: { do: 'hand over', to } } : gone(facts);
 }

@@ -50,7 +50,7 @@ export function isDeletion(write: ObjectWrite): boolean {
   return write.step === 'delete' || (write.step === 'resumed' && write.deletes);
 }
 
-/** A write that failed on what it was told, rather than on what it asked for. */
+/** The write failed because the read before it was stale, so another read is due. */
 export function isOutdated({
   write,
   error,
