@@ -10,11 +10,13 @@ const SMALL = { projects: 100, reads: 60, intervalMs: 10_000 };
 const MAX_REFUSED = 0.1;
 const MAX_SLOWDOWN = 1.25;
 
-/** A project that is new to the store costs a look-up as well as a read. */
+/** A project that is new to the store costs a read, and its share of a search for 50 numbers. */
+const NEW_PROJECT = 1 + 1 / 50;
+
 export const QUOTA_ROWS = {
-  'quota-apply': { args: ['apply', '-f', 'estate.yaml'], readsEach: 2, before: 'empty', after: 'granted' },
+  'quota-apply': { args: ['apply', '-f', 'estate.yaml'], readsEach: NEW_PROJECT, before: 'empty', after: 'granted' },
   'quota-sync': { args: ['sync'], readsEach: 1, before: 'granted', after: 'granted' },
-  'quota-plan': { args: ['plan', '-f', 'estate.yaml'], readsEach: 2, before: 'empty', after: 'empty' },
+  'quota-plan': { args: ['plan', '-f', 'estate.yaml'], readsEach: NEW_PROJECT, before: 'empty', after: 'empty' },
 };
 
 async function measure(bench: Bench, row: string) {
