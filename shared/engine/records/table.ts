@@ -1,6 +1,6 @@
 import { constants, deflateRawSync, inflateRawSync } from 'node:zlib';
 import { z } from 'zod';
-import { chunk, once, unique } from '../../collections.js';
+import { chunk, unique } from '../../collections.js';
 import { BackendFailure, messageOf } from '../../errors.js';
 import { digest } from '../../json.js';
 import type { Runtime } from '../contracts/runtime.js';
@@ -37,6 +37,8 @@ export function formatTwoIf<Value>(schema: z.ZodType<Value>, isNewer: (value: Va
 const COMPRESS_ABOVE_BYTES = 64 * 1024;
 const COMPRESSED = 'deflate:';
 const PAGE_SIZE = 500;
+/** Compiling a schema costs more than it saves on fewer documents than this. */
+const COMPILE_AFTER = 1000;
 const CONFLICT_ATTEMPTS = 25;
 
 /** Which document was read, and in which version. */
@@ -100,14 +102,17 @@ export const skipCorrupt: OnCorrupt = () => undefined;
  * document, since a write needs the version from a read.
  */
 export class Table<Value extends { key: string }> {
-  /** Each format's schema is compiled when it is first needed. */
-  readonly #parsers = new Map<z.ZodType<Value>, z.ZodType<Value>>();
+  /** A schema for each format. Compiled, they give the same results faster. */
+  #formats: z.ZodType<Value>[];
+  #decoded = 0;
 
   constructor(
     readonly collection: Collection,
     private readonly codec: Codec<Value>,
     private readonly index: (value: Value) => Index = () => ({}),
-  ) {}
+  ) {
+    this.#formats = codec.formats;
+  }
 
   async get(store: Store, key: string): Promise<Row<Value> | undefined> {
     return (await this.getMany(store, [key]))[0];
@@ -240,7 +245,8 @@ export class Table<Value extends { key: string }> {
 
   decode(document: StoredDocument, onCorrupt: OnCorrupt): Row<Value> | undefined {
     const { id, format, body, version } = document;
-    const { formats } = this.codec;
+    if (++this.#decoded === COMPILE_AFTER) this.#formats = this.#formats.map((schema) => z.compile(schema));
+    const formats = this.#formats;
     if (format > formats.length) {
       throw new BackendFailure(
         `The store's ${this.collection}/${id} has format ${format}, and this release reads up to ${formats.length}. It was left as it is: upgrade Holdfast.`,
@@ -249,8 +255,7 @@ export class Table<Value extends { key: string }> {
     try {
       const schema = formats[format - 1];
       if (!schema) throw new Error('it has no format');
-      const parser = once(this.#parsers, schema, () => z.compile(schema));
-      return { id, value: parser.parse(parseBody(body)), version, bytes: documentBytes(document) };
+      return { id, value: schema.parse(parseBody(body)), version, bytes: documentBytes(document) };
     } catch (error) {
       onCorrupt(new CorruptDocument(this.collection, document, faultOf(error)));
       return undefined;
