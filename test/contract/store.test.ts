@@ -152,11 +152,20 @@ for (const { name, open, skip, dropsByItself } of stores) {
       expect(results.filter((result) => 'reason' in result && result.reason instanceof StoreConflict)).toHaveLength(7);
     });
 
+    test('lets a conflict fail none of the commits that are made beside it', async () => {
+      await write(put(doc('taken')));
+      const results = await Promise.allSettled(['a', 'taken', 'b'].map((id) => write(put(doc(id)))));
+      expect(results.map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+      expect(await ids({})).toEqual(['a', 'b', 'taken']);
+    });
+
     test('finds documents by any of their tags, once each, in order of id', async () => {
       const tagged = { b: ['x', 'y', 'x'], a: ['y'], Z: ['x'], c: ['z'], d: [] };
       await store.commit(Object.entries(tagged).map(([id, tags]) => put(doc(id, { tags }))));
       expect(await ids({ tags: ['x', 'y', 'x'] })).toEqual(['Z', 'a', 'b']);
       expect(await ids({ tags: ['x', 'y'], after: { id: 'Z' }, limit: 1 })).toEqual(['a']);
+      expect(await ids({ tags: ['x'], limit: 1 })).toEqual(['Z']);
+      expect(await ids({ tags: ['x'], after: { id: 'Z' }, limit: 1 })).toEqual(['b']);
       expect(await ids({ after: { id: 'bb' } })).toEqual(['c', 'd']);
     });
 
