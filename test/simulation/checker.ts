@@ -102,6 +102,7 @@ export class Checker {
     if (begun !== undefined) {
       for (const key of [...added, ...altered]) this.#checkWritten(key, before.has(key), begun);
       for (const key of removed) this.#checkRemoved(key, { added, removed, begun, before });
+      this.#noteReplaced(begun);
     }
     for (const key of added) this.#noteAdded(key, begun !== undefined);
     for (const key of removed) {
@@ -109,6 +110,14 @@ export class Checker {
       this.#preexisting.delete(key);
     }
     return [...added.map((key) => `+${key}`), ...removed.map((key) => `-${key}`), ...altered.map((key) => `~${key}`)];
+  }
+
+  /** One write may remove a main address on a person's order and add its alias, which shows as no change. */
+  #noteReplaced(begun: number): void {
+    for (const key of this.#preexisting) {
+      if (!key.endsWith(` ${shortMember(ALIAS.main)}`) || !this.#mentions(key).some(({ byAlias }) => byAlias)) continue;
+      if (this.undeclared.isOrdered(key, this.live.get(key), begun)) this.#preexisting.delete(key);
+    }
   }
 
   #noteAdded(key: string, byHoldfast: boolean): void {
