@@ -1,7 +1,7 @@
 import type { Declarations, Version } from './declared.js';
 import type { Overrides } from './overrides.js';
 import type { Undeclared } from './undeclared.js';
-import { type Facts, grantOf, isLink, isObject, nodeOf, objectsIn, type Wish } from './wishes.js';
+import { ELSEWHERE, type Facts, grantOf, isLink, isObject, nodeOf, objectsIn, type Wish } from './wishes.js';
 
 /** How Holdfast reports a stored manifest. */
 export interface Status {
@@ -48,9 +48,13 @@ export class EndState {
           ({ name, mode }) => mode !== 'enforce' && versions.some((one) => one.name === name && one.mode === mode),
         ),
       );
-    const held = halted
-      .flat()
-      .flatMap((version) => version.wishes.map((wish): Declared => ({ ...wish, version, standing: 'kept' })));
+    const held = halted.flatMap((versions) =>
+      versions.flatMap((version) =>
+        [...version.wishes, ...inLastAccount(version, versions)].map(
+          (wish): Declared => ({ ...wish, version, standing: 'kept' }),
+        ),
+      ),
+    );
     this.#wishes = [...current, ...held];
   }
 
@@ -176,6 +180,13 @@ export class EndState {
     const rules = isLink(key) ? this.#wishes.filter((one) => one.key.startsWith(`rule ${key.split(' ')[2]} `)) : [];
     return rules.every((rule) => !this.#resolves(rule) || this.#isClear(rule));
   }
+}
+
+/** A paused attachment that drops its ProviderConfig cannot ask for its new account, which may be the one that it had. */
+function inLastAccount({ mode, wishes }: Version, versions: Version[]): Wish[] {
+  const wasElsewhere = versions.some((one) => one.wishes.some(({ account }) => account === ELSEWHERE));
+  const moved = mode === 'paused' && wasElsewhere ? wishes.filter(({ account }) => account === undefined) : [];
+  return moved.map((wish) => ({ ...wish, key: wish.key.replace(/^attachment \S+/, `$&${ELSEWHERE}`) }));
 }
 
 function agree(one: Wish, other: Wish): boolean {
