@@ -61,7 +61,6 @@ const COMPARED = [
   'numbers',
   'associations',
   'list',
-  'million',
 ];
 
 const { values, positionals } = parseArgs({
