@@ -1,11 +1,25 @@
 import { describe, expect, test } from 'vitest';
 import { runPass } from '../../shared/engine/reconcile/pass.js';
 import { DEFAULT_CONTROL } from '../../shared/engine/records/control.js';
+import { reopened, updateResources } from '../../shared/engine/records/resource-writes.js';
 import { schedules } from '../../shared/engine/records/schedule.js';
 import { unwatchTargets, watchTargets } from '../../shared/engine/records/watch-writes.js';
+import { identityOf, resourceKey } from '../../shared/manifest/manifest.js';
+import { setMode } from '../../shared/operations/controls.js';
 import { listFindings } from '../../shared/operations/findings.js';
 import { concurrently } from '../engine/concurrent.js';
-import { ANA, BO, freezeAt, MINUTE, project, storeOnly, timeOutNextWrite, VIEWER } from '../engine/estate.js';
+import {
+  ANA,
+  BO,
+  freezeAt,
+  installation,
+  MINUTE,
+  project,
+  storeOnly,
+  timeOutNextWrite,
+  VIEWER,
+  WAIT,
+} from '../engine/estate.js';
 import { association, FOLDER, folder, ORG, policy, rule, seed } from '../firewall/manifests.js';
 import { emailOf, manifest, partialPolicy, policyMember, serviceAccount } from '../google-iam/manifests.js';
 import { createHarness } from '../support/harness.js';
@@ -257,3 +271,38 @@ test('a manifest that declares a finding is not ready while its target cannot be
   await h.apply(policyMember('bo', VIEWER, BO));
   expect(await h.summary('bo')).toMatchObject({ state: 'stuck', message: expect.stringContaining('getIamPolicy') });
 });
+
+test.each(['enforce', 'observe'])(
+  'a manifest in %s mode holds a withdrawal while what it refers to still says that the installation is paused',
+  async (mode) => {
+    const h = createHarness();
+    h.sandbox.aws.create('role/app');
+    const aws = (kind, name, forProvider, annotations = {}) => ({
+      ...{ apiVersion: 'iam.aws.crossplane.io/v1beta1', kind },
+      ...{ metadata: { name, annotations }, spec: { forProvider } },
+    });
+    const policyArn = 'arn:aws:iam::aws:policy/ReadOnlyAccess';
+    const byName = aws('RolePolicyAttachment', 'by-name', { roleName: 'app', policyArn });
+    const byReference = aws(
+      'RolePolicyAttachment',
+      'by-ref',
+      { roleNameRef: { name: 'app' }, policyArn },
+      { 'holdfast/mode': mode },
+    );
+    const trust = { Effect: 'Allow', Principal: { Service: 'ec2.amazonaws.com' }, Action: 'sts:AssumeRole' };
+    const assumeRolePolicyDocument = JSON.stringify({ Version: '2012-10-17', Statement: [trust] });
+    await h.apply(byName);
+    const [{ key }] = await h.ledgers();
+    await setMode(installation(h), 'paused', WAIT);
+    await h.apply([aws('Role', 'app', { assumeRolePolicyDocument }), byReference]);
+    await h.delete(byName);
+    await setMode({ ...installation(h), embedded: false }, 'enforce', WAIT);
+    // The attachment is resolved again, and its target passed over, before the Role has been checked.
+    h.pending.length = 0;
+    await updateResources(h.runtime, [resourceKey(identityOf(byReference))], (each) => reopened(each, 'resolve'));
+    await h.deliver(h.enqueue('holdfast-work-aws-iam', JSON.stringify({ targets: [key] })));
+    await h.sync();
+    expect(h.writes().map(({ operation }) => operation)).not.toContain('DetachRolePolicy');
+    expect((await h.list()).map(({ metadata }) => metadata.name).toSorted()).toEqual(['app', 'by-ref']);
+  },
+);

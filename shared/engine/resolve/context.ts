@@ -162,6 +162,8 @@ export class Context implements ResolveContext {
   /** It asked what only the cloud knows. An alias does not count, since the store keeps it. */
   hasLookedUp = false;
   enforces = false;
+  /** The installation enforces and the resource is not paused, so it waits for what has yet to resume. */
+  awaitsResuming = false;
   /** Only the installation's mode keeps it from resolving. */
   isDeferred = false;
   memo: Json | undefined;
@@ -236,7 +238,7 @@ export class Context implements ResolveContext {
     if (resource.batch.is === 'incomplete' && isOther) this.incomplete.set(resource.key, resource);
     // Its kind's schema checked the spec on the way in, and the caller names that kind.
     const reference = referenceTo(resource) as Reference<Spec> | undefined;
-    const isComing = reference?.state === 'idle' && isOther && this.enforces && mayBeResuming(resource);
+    const isComing = reference?.state === 'idle' && isOther && this.awaitsResuming && mayBeResuming(resource);
     return isComing ? { ...reference, state: 'waiting' } : reference;
   }
 }

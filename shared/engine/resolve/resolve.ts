@@ -64,6 +64,7 @@ export async function resolveResource(stored: Resource, sources: Sources): Promi
     }
     // Only now, so that no look-up creates anything for a spec of the backlog.
     context.enforces = effective === 'enforce';
+    context.awaitsResuming = mode !== 'paused' && sources.mode === 'enforce';
     const { manifest, stamp, batch } = stored;
     if (!isDeleted(stored))
       draft = await withSpec(runtime, draft, { type: 'spec', manifest, time: stamp.time, batch }, context);
