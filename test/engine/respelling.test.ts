@@ -140,6 +140,23 @@ test('a foreign member that appears while a write of both spellings is in doubt 
   expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
 });
 
+test('a lost answer still explains its spelling, though another member of that write has been made anew', async () => {
+  const h = withAliases();
+  const leaver = 'user:leaver@example.com';
+  const both = [alias, policyMember('leaver', 'roles/browser', leaver)];
+  const lost = [true];
+  h.sandbox.intercept = (call, proceed) => {
+    if (!call.write || !lost.pop()) return proceed();
+    proceed();
+    h.sandbox.google.deleteMember(leaver);
+    h.sandbox.google.conditions.unknownMembers = [];
+    return call.fail('unavailable');
+  };
+  await h.apply(both);
+  await h.delete(both);
+  expect(h.ours()).toEqual([]);
+});
+
 test('it rests, is repaired after drift, and still goes with its manifest', async () => {
   const h = withAliases();
   await h.apply(alias);

@@ -306,3 +306,17 @@ test.each(['enforce', 'observe'])(
     expect((await h.list()).map(({ metadata }) => metadata.name).toSorted()).toEqual(['app', 'by-ref']);
   },
 );
+
+test('a withdrawal of what was never granted ends, though somebody has granted it under an exclusive owner', async () => {
+  const h = project();
+  const owner = partialPolicy('owner', { [VIEWER]: [ANA] });
+  h.sandbox.google.grant('projects/acme-prod', VIEWER, BO);
+  await h.apply({ ...owner, metadata: { ...owner.metadata, annotations: { 'holdfast/exclusive': 'target' } } });
+  h.publish('update', policyMember('bo', VIEWER, BO));
+  h.publish('delete', policyMember('bo', VIEWER, BO));
+  await storeOnly(h);
+  await h.settle();
+  expect(await h.summary('bo')).toBeUndefined();
+  expect(await h.summary('owner')).toMatchObject({ state: 'stuck', reason: 'Held' });
+  expect(h.ours()).toContain(`${VIEWER} ${BO}`);
+});

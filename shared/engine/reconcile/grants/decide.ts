@@ -42,12 +42,14 @@ export function decide(given: GrantFacts): Decision<PlannedWrite, Learned> {
   const owners = ownersOf(given);
   const reviewed = reviewOf(given, cases, wanted, owners);
   const facts = { ...given, ledger: { ...ledger, review: reviewed.review } };
+  const undeclared = new Set<string>();
   for (const [key, finding] of reviewed.review?.findings ?? []) {
     const { state, events = [] } = wanted.get(key) ?? SATISFIED;
     // Until a read succeeds, a finding that has since been declared is still listed, and must not settle that claim.
     if (state.is !== 'satisfied') continue;
     // What an abandonment leaves has its event to deliver first.
     wanted.set(key, { events, ...decideUndeclared(facts, finding, owners) });
+    undeclared.add(key);
   }
   const { decisions, question } = holdBack(facts, cases, wanted);
   const error = errorOf(facts);
@@ -70,7 +72,7 @@ export function decide(given: GrantFacts): Decision<PlannedWrite, Learned> {
     if (step) return { events: [event], step };
   }
   const after = { ...facts, ledger: transition(ledger, event).ledger };
-  const report = reportOf(after, { cases, decisions, owners, error });
+  const report = reportOf(after, { cases, decisions, undeclared, owners, error });
   return {
     events: [event],
     step: { do: 'finish', report: { ...report, wakeAt: earliest(report.wakeAt, reviewed.wakeAt) } },

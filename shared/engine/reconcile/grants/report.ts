@@ -11,16 +11,17 @@ import { type Decisions, type GrantCase, type GrantFacts, type GrantState, liveG
 import { declares, type Mention } from './mentions.js';
 import { covers, type Owner } from './ownership.js';
 
+interface Decided {
+  cases: GrantCase[];
+  decisions: Decisions;
+  /** The keys whose decision is about a finding. No claim owes anything for those, even one that has withdrawn them. */
+  undeclared: ReadonlySet<string>;
+  owners: Owner[];
+  error: TargetError | undefined;
+}
+
 /** Each claim's status, from the pass's last decisions and the ledger as they leave it. */
-export function reportOf(
-  facts: GrantFacts,
-  {
-    cases,
-    decisions,
-    owners,
-    error,
-  }: { cases: GrantCase[]; decisions: Decisions; owners: Owner[]; error: TargetError | undefined },
-): Report {
+export function reportOf(facts: GrantFacts, { cases, decisions, undeclared, owners, error }: Decided): Report {
   const { claimants, ledger } = facts;
   const live = liveGrants(facts);
   const parts = cases.flatMap((each) => each.mentions.map((mention) => ({ mention, each })));
@@ -30,10 +31,12 @@ export function reportOf(
   const foreignNotes = foreign.length > 0 ? [note] : [];
   const isInPlace = (key: string): boolean =>
     ['confirmed', 'unconfirmed'].includes(ledger.entries.get(key)?.state.is ?? '');
+  const stateOf = (key: string): GrantState | undefined =>
+    (undeclared.has(key) ? SATISFIED : decisions.get(key))?.state;
 
   const statuses = claimants.map(({ claim, mode }): [string, ClaimStatus] => {
     const own = byClaim.get(claim) ?? [];
-    const outcomes = own.map(({ mention, each }) => outcomeOf(mention, each, decisions.get(each.key)?.state, error));
+    const outcomes = own.map(({ mention, each }) => outcomeOf(mention, each, stateOf(each.key), error));
     const ofEmpty = mode === 'paused' ? PAUSED : error && !claim.withdrawal && failedOutcome(error, false);
     const owned = ownedBy(
       facts,

@@ -58,6 +58,15 @@ export function restatedWith(
   });
 }
 
+/** The live grants, and those of which a new remnant shows that they were there until their member was deleted. */
+function keysThatLanded(live: readonly Grant[], entries: ReadonlyMap<string, Entry>): Set<string> {
+  return new Set(
+    live.map(({ key, remnantOf }) =>
+      remnantOf && !entries.get(remnantOf)?.foreignRemnants?.includes(key) ? remnantOf : key,
+    ),
+  );
+}
+
 /** The spelling of each grant that was written and that the answer does not list. Without one, the cloud dropped it. */
 export function spellingsOf(
   { changes, restate, live }: PlannedWrite,
@@ -70,7 +79,7 @@ export function spellingsOf(
   const expected = keysOf([...live.grants.filter(({ key }) => !removed.has(key)), ...sent]);
   // If a grant that needs no respelling was still absent, its earlier writes never landed, so no member that
   // appeared can be their spelling.
-  const before = keysOf(live.grants);
+  const before = keysThatLanded(live.grants, entries);
   const stayedAbsent = sent.filter(({ key }) => listed.has(key) && !before.has(key));
   const neverLanded = new Set(stayedAbsent.flatMap(({ key }) => entries.get(key)?.tries ?? []));
   const appearedBeside = (entry: Entry | undefined): Set<string> =>
