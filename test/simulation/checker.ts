@@ -150,6 +150,7 @@ export class Checker {
     const successor = isLink(key) ? added.find((other) => other.startsWith(nodeOf(key))) : undefined;
     // A swap takes no etag, so it displaces whatever was attached after the read that it rests on.
     if (successor && (this.#liveSince.get(key)?.step ?? -1) >= begun) return;
+    if (this.#mayPassForForeign(key) && this.undeclared.isOrdered(key, before.get(key), begun)) return;
     this.#checkNoGap(key, successor, begun);
     if (isObject(key) && !this.#applied.has(key)) throw new Error(`P1: deleted ${key}, which Holdfast did not create`);
 
@@ -236,8 +237,15 @@ export class Checker {
   #leaks(end: EndState): string[] {
     const mayBeAbandoned = (key: string) =>
       this.declarations.arrived().some((versions) => versions.some(({ abandoned }) => abandoned?.has(grantOf(key))));
-    const mayBeOthers = (key: string) => key === nodeOf(key) + shortMember(ALIAS.main) && this.#mayBeConfused(key);
-    return [...this.#applied].filter((key) => !end.mayStay(key) && !mayBeAbandoned(key) && !mayBeOthers(key));
+    return [...this.#applied].filter(
+      (key) => !end.mayStay(key) && !mayBeAbandoned(key) && !this.#mayPassForForeign(key),
+    );
+  }
+
+  /** A main address beside which another member may have been taken for its alias's spelling. */
+  #mayPassForForeign(key: string): boolean {
+    const isMain = key === nodeOf(key) + shortMember(ALIAS.main);
+    return isMain && this.#mayBeConfused(key);
   }
 
   #mayBeConfused(key: string): boolean {
