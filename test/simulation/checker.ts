@@ -223,7 +223,7 @@ export class Checker {
 
   /** How Holdfast's account of undeclared access falls short, once all is at rest: P9. */
   unseen(statuses: readonly Status[], account: Account): string[] {
-    return this.undeclared.shortfalls(this.live, statuses, account);
+    return this.undeclared.shortfalls(this.live, statuses, account, this.#confusable);
   }
 
   /** The grants that are still in place, and whose revocation has nothing to wait for: P8. */

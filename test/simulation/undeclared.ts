@@ -76,7 +76,12 @@ export class Undeclared {
   }
 
   /** At rest. Only keys that no manifest ever named are judged, since any other may be Holdfast's own. */
-  shortfalls(live: Facts, statuses: readonly Status[], { findings, paused, records }: Account): string[] {
+  shortfalls(
+    live: Facts,
+    statuses: readonly Status[],
+    { findings, paused, records }: Account,
+    confusable: ReadonlySet<string>,
+  ): string[] {
     const isForeign = (key: string) => !isObject(key) && this.declarations.owners(grantOf(key)).length === 0;
     const ready = [...this.declarations.newest().values()].filter(({ name }) =>
       statuses.some((status) => status.name === name && status.state === 'ready'),
@@ -98,7 +103,7 @@ export class Undeclared {
     const say = (keys: string[], problem: string) => keys.map((key) => `P9: ${key} ${problem}`);
     return [
       ...say(
-        foreign.filter((key) => watched.has(targetOf(key)) && !listed.has(key) && !isLink(key)),
+        foreign.filter((key) => watched.has(targetOf(key)) && !listed.has(key) && !isLink(key) && !confusable.has(key)),
         'is not listed',
       ),
       ...say(enforces ? [...listed].filter((key) => !live.has(key)) : [], 'is listed, and is not there'),
