@@ -17,14 +17,14 @@ export const SABOTAGES: Record<string, Sabotage> = {
       this.update({ entries: new Map([...entries].filter(([, { state }]) => state.is !== 'intended')) });
       const until = await this.renew();
       this.update({ entries });`,
-    seed: 45,
+    seed: 44,
   },
   'the lease': {
     file: 'shared/engine/records/ledger-diff.ts',
     find: 'ledgers.put({ ...after, shown }, version)',
     replace:
       "ledgers.put({ ...after, shown, ...(after.state.is === 'leased' && { state: { is: 'unchecked' } }) }, 'any')",
-    seed: 24,
+    seed: 220,
   },
   'the etag': {
     file: 'shared/providers/google-iam/policy-driver.ts',
@@ -37,43 +37,43 @@ export const SABOTAGES: Record<string, Sabotage> = {
     find: 'const mentions = byKey.get(key) ?? [];',
     replace: `const withdrawn = (byKey.get(key) ?? []).filter(({ effect }) => effect === 'withdraw');
       const mentions = withdrawn.length > 0 ? withdrawn : (byKey.get(key) ?? []);`,
-    seed: 3,
+    seed: 9,
   },
   tombstones: {
     file: 'shared/engine/intake/admit.ts',
     find: 'stored && stamp.time <= endFor(stored, set)',
     replace: "stored && stored.life.is !== 'gone' && stamp.time <= endFor(stored, set)",
-    seed: 10,
+    seed: 1,
   },
   "a renewal's stamp": {
     file: 'shared/engine/records/renewal.ts',
     find: 'value: count(row.value)',
     replace: 'value: row.value',
-    seed: 24,
+    seed: 9,
   },
   'the safe margin': {
     file: 'shared/engine/timing.ts',
     find: 'return leaseMs / 2;',
     replace: 'return 0;',
-    seed: 15,
+    seed: 24,
   },
   "the gate's wait for a batch": {
     file: `${RECONCILE}/removal-gate.ts`,
     find: 'return incomplete && awaitsBatch(incomplete.request.batch);',
     replace: 'return undefined;',
-    seed: 10,
+    seed: 13,
   },
   "the gate's wait for an unresolved declaration": {
     file: `${RECONCILE}/removal-gate.ts`,
     find: 'const holder = pending.find(',
     replace: 'const holder = [].find(',
-    seed: 59,
+    seed: 12,
   },
   "the gate's limit to what may be the same grant": {
     file: `${RECONCILE}/removal-gate.ts`,
     find: 'const holder = pending.find(',
     replace: 'const holder = pending[0] ?? pending.find(',
-    seed: 2,
+    seed: 3,
   },
   'the confirmation of what exclusive ownership finds': {
     file: `${RECONCILE}/grants/decide-undeclared.ts`,
@@ -91,7 +91,7 @@ export const SABOTAGES: Record<string, Sabotage> = {
     file: `${RECONCILE}/grants/review.ts`,
     find: 'isAnnounced(finding) && !wasAnnounced',
     replace: 'false',
-    seed: 12,
+    seed: 3,
   },
   "a write's answer": {
     file: `${RECONCILE}/grants/respelling.ts`,
