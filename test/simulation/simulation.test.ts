@@ -8,7 +8,7 @@ import { SABOTAGES } from './sabotages.js';
 /** Each of these once found a fault. found.test.ts has the same faults step by step. */
 const ONCE_FAILED = [
   681, 1504, 1886, 2576, 3045, 3230, 3923, 4988, 5645, 5810, 7485, 9188, 9426, 10800, 12619, 15988, 16964, 20324, 21627,
-  22061, 22729, 22969,
+  22061, 22729, 22969, 32676, 34182, 34823, 34933, 61254, 65349, 71600, 75275, 101001, 101538, 107950,
 ];
 
 const failures = (reports) =>
