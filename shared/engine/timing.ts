@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { EngineSettings, Runtime } from './contracts/runtime.js';
 
 export const SECOND = 1000;
@@ -67,4 +68,9 @@ export function fightDelayMs(repairs: number): number {
 /** A repair within this long of the last continues the count. */
 export function fightMemoryMs(repairs: number): number {
   return 15 * MINUTE + fightDelayMs(repairs);
+}
+
+/** Resolves after this long, to be raced against other work. Unlike a sleep, it keeps no process alive. */
+export function timeUp(clock: Pick<Runtime['clock'], 'timeout'>, milliseconds: number): Promise<unknown> {
+  return once(clock.timeout(milliseconds), 'abort');
 }

@@ -3,6 +3,7 @@ import { chunk } from '../collections.js';
 import type { Clock, Runtime } from '../engine/contracts/runtime.js';
 import { isOpen, isSettled, nameOf, type Resource, resources } from '../engine/records/resource.js';
 import { enqueueOverdue } from '../engine/schedule/sweep.js';
+import { timeUp } from '../engine/timing.js';
 import { isUnread } from './deferred.js';
 import type { Installation } from './installation.js';
 
@@ -127,7 +128,7 @@ async function drainWatching(
   const watch = async (): Promise<void> => {
     let pollMs = stopsEarly ? FIRST_POLL_MS : SLOWEST_POLL_MS;
     for (;;) {
-      await Promise.race([once(clock.timeout(Math.max(1, Math.min(pollMs, deadline.leftMs))), 'abort'), ended]);
+      await Promise.race([timeUp(clock, Math.max(1, Math.min(pollMs, deadline.leftMs))), ended]);
       if (drained.signal.aborted) return;
       const started = clock.now();
       if (((await isDone(pollMs)) && stopsEarly) || deadline.leftMs <= 0) return installation.stop();

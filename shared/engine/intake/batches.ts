@@ -10,7 +10,7 @@ import { reopened, updateResources } from '../records/resource-writes.js';
 import type { Schedule } from '../records/schedule.js';
 import { notifyDependents } from '../resolve/dependents.js';
 import { pruneSet } from './prune.js';
-import { requestChecks } from './renew.js';
+import { checkRenewed } from './renew.js';
 
 const PROBLEMS_KEPT_PER_PART = 20;
 
@@ -60,7 +60,7 @@ export async function finishBatch(runtime: Runtime, batch: Batch, { mayWait } = 
     ? { changed: [], refusal: undefined }
     : await pruneSet(runtime, batch, renewed);
   const released = mayWait ? await release(runtime, batch) : [];
-  const checks = await requestChecks(
+  const checks = await checkRenewed(
     runtime,
     renewed.flatMap(({ targets }) => targets),
   );

@@ -69,7 +69,7 @@ function onlyRepeats(stored: Resource, arrival: Arrival): boolean {
 }
 
 /** Applying a manifest again repairs its drift, so the targets of what was renewed are asked for a check. */
-export async function requestChecks(runtime: Runtime, targets: readonly string[]): Promise<Schedule[]> {
+export async function checkRenewed(runtime: Runtime, targets: readonly string[]): Promise<Schedule[]> {
   const rows = await schedules.getMany(runtime.store, unique(targets), skipCorrupt);
   return changeSchedules(
     runtime,

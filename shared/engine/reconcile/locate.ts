@@ -1,9 +1,8 @@
-import { once as emitted } from 'node:events';
 import { once } from '../../collections.js';
 import { callCloud } from '../cloud-call.js';
 import { type Call, CloudError, type Place } from '../contracts/driver.js';
 import type { Guardrails } from '../contracts/guardrails.js';
-import { DEFAULT_INTERVAL_MS, earliest, SECOND, soonMs } from '../timing.js';
+import { DEFAULT_INTERVAL_MS, earliest, SECOND, soonMs, timeUp } from '../timing.js';
 import { reconcile } from './loop.js';
 import type { CloudWrite, Ending, Model, Progress } from './model.js';
 import type { Pass } from './pass.js';
@@ -26,7 +25,7 @@ export async function reconcileWithGuardrails<Live, W extends CloudWrite, Answer
     });
   const locating = settings.guardrails.locating(subjects, (name) => locate(pass, name));
   if (!locating) return run(settings.guardrails);
-  const isSlow = !(await Promise.race([locating, emitted(clock.timeout(PATIENCE_MS), 'abort').then(() => false)]));
+  const isSlow = !(await Promise.race([locating, timeUp(clock, PATIENCE_MS).then(() => false)]));
   if (isSlow) await run(settings.guardrails);
   const ending = await run(await locating);
   if (ending.do !== 'finish') return ending;

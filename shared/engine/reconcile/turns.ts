@@ -1,6 +1,6 @@
-import { once as nextEvent } from 'node:events';
 import pLimit from 'p-limit';
 import { once } from '../../collections.js';
+import { timeUp } from '../timing.js';
 import type { CloudWrite } from './model.js';
 import type { Pass } from './pass.js';
 
@@ -26,8 +26,7 @@ export function inTurn<Result>(
     void queue(() => {
       const result = hasTime() ? run(() => queue.pendingCount > 0) : undefined;
       resolve(result);
-      const timeout = clock.timeout(settings.leaseMs / TURNS_PER_LEASE);
-      return Promise.race([Promise.allSettled([result]), nextEvent(timeout, 'abort')]);
+      return Promise.race([Promise.allSettled([result]), timeUp(clock, settings.leaseMs / TURNS_PER_LEASE)]);
     });
   });
 }

@@ -43,7 +43,7 @@ function mayHaveRenewals(resource: Resource): boolean {
 }
 
 /** Gives any of these resources as it stands once its renewals are counted. They must have been read before this call. */
-export async function readRenewals(
+async function readRenewals(
   store: Store,
   some: readonly Resource[],
   onCorrupt?: OnCorrupt,

@@ -1,9 +1,8 @@
-import { once as nextEvent } from 'node:events';
 import { callCloud } from '../cloud-call.js';
 import { type Alias, type AliasSearch, CloudError } from '../contracts/driver.js';
 import type { Runtime } from '../contracts/runtime.js';
 import { storeAliases } from '../records/alias.js';
-import { SECOND } from '../timing.js';
+import { SECOND, timeUp } from '../timing.js';
 
 /** Fewer names than this are looked up singly. */
 const MIN_NAMES = 20;
@@ -49,7 +48,7 @@ export class AliasPages {
     const { runtime, search } = this;
     const answer = await Promise.race([
       callCloud(runtime, (call) => search.find(names, call), { api: search.api }),
-      nextEvent(runtime.clock.timeout(PATIENCE_MS), 'abort').then(() => []),
+      timeUp(runtime.clock, PATIENCE_MS).then(() => []),
     ]);
     const isWanted = ({ spellings }: Alias): boolean => spellings.some((spelling) => names.includes(spelling));
     const found = answer instanceof CloudError ? [] : answer.filter(isWanted);

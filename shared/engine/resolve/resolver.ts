@@ -1,10 +1,9 @@
-import { once as nextEvent } from 'node:events';
 import { chunk } from '../../collections.js';
 import type { Runtime } from '../contracts/runtime.js';
 import { readControl } from '../records/control.js';
 import { isOpen, RESOURCE_TAGS, type Resource, resources } from '../records/resource.js';
 import { type Row, skipCorrupt } from '../records/table.js';
-import { SECOND } from '../timing.js';
+import { SECOND, timeUp } from '../timing.js';
 import { type Committed, commitClaims, type ResolvedRow } from './commit.js';
 import { cloudLookUps, type LookUps, ResolveCache } from './context.js';
 import { resolveResource } from './resolve.js';
@@ -15,7 +14,7 @@ export const STALL_MS = SECOND;
 
 /** Resolves to whether the promise was fulfilled within a quarter of STALL_MS. */
 export function waitBriefly({ clock }: Runtime, promise: Promise<unknown>): Promise<boolean> {
-  return Promise.race([promise.then(() => true), nextEvent(clock.timeout(STALL_MS / 4), 'abort').then(() => false)]);
+  return Promise.race([promise.then(() => true), timeUp(clock, STALL_MS / 4).then(() => false)]);
 }
 
 interface Host {
