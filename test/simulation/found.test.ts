@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { runPass } from '../../shared/engine/reconcile/pass.js';
 import { DEFAULT_CONTROL } from '../../shared/engine/records/control.js';
 import { reopened, updateResources } from '../../shared/engine/records/resource-writes.js';
-import { schedules } from '../../shared/engine/records/schedule.js';
+import { requested, schedules } from '../../shared/engine/records/schedule.js';
 import { unwatchTargets, watchTargets } from '../../shared/engine/records/watch-writes.js';
 import { identityOf, resourceKey } from '../../shared/manifest/manifest.js';
 import { setMode } from '../../shared/operations/controls.js';
@@ -242,6 +242,29 @@ test('a target that is watched again during its last pass is still read', async 
   h.sandbox.google.grant(account, 'roles/iam.serviceAccountUser', BO);
   await h.sync();
   expect((await listFindings(h.runtime, { member: BO })).findings).toMatchObject([{ target: { name: account } }]);
+});
+
+test('a target that is asked for a check during its last pass still goes, and its findings with it', async () => {
+  const h = project();
+  const account = `projects/acme-prod/serviceAccounts/${emailOf('reporter')}`;
+  const key = `google-policy:${account}`;
+  await h.apply(serviceAccount('reporter'));
+  h.sandbox.google.grant(account, 'roles/iam.serviceAccountUser', BO);
+  await h.sync();
+  expect((await listFindings(h.runtime, { member: BO })).findings).toHaveLength(1);
+  const { watch } = (await schedules.get(h.store, key)).value;
+  await unwatchTargets(h.runtime, watch.by[0].name, [key]);
+  const invocation = { runtime: h.runtime, family: 'google-iam', hasTime: () => true, control: DEFAULT_CONTROL };
+  const pass = () => runPass({ ...invocation, places: new Map() }, key, h.clock.now());
+  const { reached, thaw } = freezeAt(h, (what) => what.startsWith('commit'));
+  const last = pass();
+  await reached;
+  await schedules.update(h.runtime, key, (stored) => requested(stored, h.clock.now()));
+  thaw();
+  await last;
+  await pass();
+  expect(await listFindings(h.runtime, { member: BO })).toEqual({ findings: [], notCovered: [] });
+  expect(await schedules.get(h.store, key)).toBeUndefined();
 });
 
 test('a stalled worker does not end for good the watch on an object that has been declared again', async () => {

@@ -77,9 +77,10 @@ export async function finish(
     };
     const after = afterPass(pass, value, { wakeAt, hints, intervalMs: withWatchers(intervalOf(staying, owes), value) });
     next = after.nextAt;
-    // A target is not taken for quiet while one of its claimants cannot be read.
-    lease.update({ wakeAt, state: unreadable.length > 0 ? { is: 'unchecked' } : checked });
-    if (!isClaimed && !watch && !after.again) return schedules.delete(ledger.key, current.version);
+    const isUnused = !isClaimed && !watch;
+    // The next pass must be a whole one if a claimant cannot be read, or if the ledger is left for it to delete.
+    lease.update({ wakeAt, state: unreadable.length > 0 || isUnused ? { is: 'unchecked' } : checked });
+    if (isUnused && !after.again) return schedules.delete(ledger.key, current.version);
     return schedules.put(after.schedule, current.version);
   });
   const released = claimants.filter(({ claim }) => statuses.get(claim.id)?.done).flatMap(({ claim }) => usesOf(claim));
