@@ -1,8 +1,10 @@
 import { resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { block, unblock } from '../../shared/operations/controls.js';
+import { listFindings } from '../../shared/operations/findings.js';
 import { why } from '../../shared/operations/why.js';
 import { startEmbedded } from '../e2e/installations.js';
+import { CONFIRMED, exclusive } from '../findings/estate.js';
 import { held, PROJECT, policyMember } from '../google-iam/manifests.js';
 import { crashAtEveryCall } from '../support/crash.js';
 import { installation, MINUTE, permutations, project, VIEWER, WAIT } from './estate.js';
@@ -138,6 +140,56 @@ test('a foreign member that appears while a write of both spellings is in doubt 
   await h.apply([alias, MANIFESTS.main]);
   await h.delete([alias, MANIFESTS.main]);
   expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
+});
+
+describe("a rival's member that is taken for the spelling after a lost answer", () => {
+  const rival = 'user:rival@example.com';
+  async function afterWrongGuess() {
+    const h = withAliases();
+    h.sandbox.google.grant(PROJECT, VIEWER, MAIN);
+    const lost = [true];
+    h.sandbox.intercept = (call, proceed) => {
+      if (!call.write || !lost.pop()) return proceed();
+      h.sandbox.google.grant(PROJECT, VIEWER, rival);
+      return call.fail('unavailable');
+    };
+    await h.apply(alias);
+    expect((await h.summary('alias')).state).toBe('ready');
+    return h;
+  }
+
+  test('does not leave the main address to exclusive ownership', async () => {
+    const h = await afterWrongGuess();
+    await h.apply(exclusive('roles', { [VIEWER]: [ALIAS] }), CONFIRMED);
+    expect(h.ours()).toContain(STORED[0]);
+    const { findings } = await listFindings(h.runtime, { member: MAIN });
+    expect(findings).toMatchObject([{ obstacle: expect.stringContaining('declare its main address instead') }]);
+  });
+
+  test('does not let the main address go with its own manifest', async () => {
+    const h = await afterWrongGuess();
+    await h.apply(MANIFESTS.main);
+    await h.delete(MANIFESTS.main);
+    expect(h.ours()).toContain(STORED[0]);
+  });
+
+  test('does not hide the drift of the main address', async () => {
+    const h = await afterWrongGuess();
+    h.sandbox.google.revoke(PROJECT, VIEWER, MAIN);
+    await h.advance(11 * MINUTE);
+    expect(h.ours()).toContain(STORED[0]);
+  });
+});
+
+test("a finding that may be an alias's spelling goes once the main address is declared instead", async () => {
+  const h = withAliases();
+  const other = 'user:other@example.com';
+  for (const member of [MAIN, other]) h.sandbox.google.grant(PROJECT, VIEWER, member);
+  await h.apply(exclusive('roles', { [VIEWER]: [ALIAS] }), CONFIRMED);
+  expect(h.ours()).toEqual([...STORED, `${VIEWER} ${other}`]);
+  await h.apply(exclusive('roles', { [VIEWER]: [MAIN] }), CONFIRMED);
+  await h.advance(MINUTE);
+  expect([h.ours(), h.states.filter((state) => !state.includes(STORED[0]))]).toEqual([STORED, []]);
 });
 
 test('a lost answer still explains its spelling, though another member of that write has been made anew', async () => {

@@ -21,8 +21,6 @@ export interface Situation {
   now: number;
   /** How many policies an AWS principal can hold. */
   quota: number;
-  /** Whether another member of this key's binding may have been taken for an alias's spelling. */
-  mayBeConfused(key: string): boolean;
 }
 
 /** `owed`: it must be in place if it can. `kept`: it may be there or not. `ended`: it gives no right to stay. */
@@ -111,7 +109,7 @@ export class EndState {
     if (state === 'waiting') return false;
     if (!version) return state !== 'ready';
     const own = this.#wishes.filter((wish) => wish.version === version);
-    const met = own.filter((wish) => this.#isMet(wish) || this.#isConfused(wish));
+    const met = own.filter((wish) => this.#isMet(wish));
     const isMet = own[0]?.account === undefined ? met.length === own.length : met.length > 0;
     if (state === 'ready') return isMet && own.every(({ standing }) => standing !== 'ended');
     const isOwed = (key: string) =>
@@ -127,10 +125,6 @@ export class EndState {
     return live.has(key) && (content === undefined || live.get(key) === content);
   }
 
-  #isConfused({ key, byAlias }: Wish): boolean {
-    return byAlias === true && this.situation.mayBeConfused(key);
-  }
-
   /** Nothing excuses it: its references resolve, the cloud knows all that it names, and no other manifest contests it. */
   #isClear(wish: Declared): boolean {
     return this.#canLand(wish) && this.#contenders(wish).every((other) => agree(wish, other));
@@ -139,7 +133,7 @@ export class EndState {
   /** Of manifests that contest one place, any may win. A foreign association keeps its folder. */
   #isOwed(wish: Declared): boolean {
     const contenders = this.#contenders(wish);
-    if (!this.#canLand(wish) || this.#isConfused(wish) || contenders.some((other) => this.#isMet(other))) return false;
+    if (!this.#canLand(wish) || contenders.some((other) => this.#isMet(other))) return false;
     if (contenders.some((other) => !agree(wish, other) && !this.#canLand(other))) return false;
     return !isLink(wish.key) || ![...this.situation.live.keys()].some((key) => key.startsWith(nodeOf(wish.key)));
   }

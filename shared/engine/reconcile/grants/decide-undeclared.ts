@@ -118,7 +118,8 @@ function sparing(facts: GrantFacts, { grant, state, assessment = {} }: Finding, 
   const twin = entries.find(({ spelling, appeared = [] }) =>
     [...(spelling?.among ?? []), ...appeared].includes(grant.key),
   );
-  if (twin) return `it may be the cloud's spelling of ${describeGrant(twin.grant)}, which is declared`;
+  if (twin)
+    return `it may be the cloud's spelling of ${describeGrant(twin.grant)}, which is declared. If that is an alias, declare its main address instead`;
   const rules = state.is === 'removable' ? [] : owners.map((owner) => ruleAgainst(facts, owner, grant));
   const isBeyondOwners = rules.length > 0 && !rules.includes(undefined);
   return isBeyondOwners

@@ -99,7 +99,8 @@ export function spellingsOf(
       const fresh = added.length + late.length <= unlisted.length ? [...added, ...late] : added;
       const writtenKeys = keysOf([...fresh, ...(entry?.spelling?.written ?? [])]);
       const written = beside.filter((grant) => writtenKeys.has(grant.key));
-      const among = (fresh.length === unlisted.length ? fresh : beside).map((grant) => grant.key);
+      // Only this write's own answer is proof. A member that came late may be somebody else's.
+      const among = (added.length === unlisted.length ? added : beside).map((grant) => grant.key);
       spellings.set(key, among.length > 0 ? { among, written } : undefined);
     }
   }
