@@ -40,6 +40,16 @@ describe('a guardrail', () => {
     expect(h.ours()).toEqual([]);
   });
 
+  test('that is new lets no second manifest keep a temporary grant past its expiry', async () => {
+    const h = project();
+    await h.apply(withNotes({ 'holdfast/expires-at': new Date(h.clock.now() + 5 * MINUTE).toISOString() }));
+    impose(h, { deny: { roles: [VIEWER] } });
+    await h.apply(withNotes({}, 'standing'));
+    expect((await h.summary('standing')).message).toContain('in place already, and goes at');
+    await h.advance(6 * MINUTE);
+    expect(h.ours()).toEqual([]);
+  });
+
   test('on targets holds under an alias, and a namespace that is shut out can neither pin nor abandon a grant', async () => {
     const h = project();
     impose(h, { namespaces: { 'acme-prod': [PROJECT], intruder: ['projects/intruder-*'] } });

@@ -150,7 +150,6 @@ export class Checker {
     const successor = isLink(key) ? added.find((other) => other.startsWith(nodeOf(key))) : undefined;
     // A swap takes no etag, so it displaces whatever was attached after the read that it rests on.
     if (successor && (this.#liveSince.get(key)?.step ?? -1) >= begun) return;
-    if (this.#mayPassForForeign(key) && this.undeclared.isOrdered(key, before.get(key), begun)) return;
     this.#checkNoGap(key, successor, begun);
     if (isObject(key) && !this.#applied.has(key)) throw new Error(`P1: deleted ${key}, which Holdfast did not create`);
 
@@ -171,7 +170,8 @@ export class Checker {
   #checkNoGap(key: string, successor: string | undefined, begun: number): void {
     const stayed = (what: string) => (this.#declaredSince.get(what) ?? Infinity) < begun;
     // A guardrail leaves a grant to the manifest that holds it, and lets no other take it over.
-    const isTakenOver = () => !this.declarations.owners(key).some(([newest]) => newest?.anchored);
+    const stillHolds = ([newest]: Version[]) => newest?.anchored && newest.expiresAt > this.clock.now;
+    const isTakenOver = () => !this.declarations.owners(key).some(stillHolds);
     if (this.overrides.wasEverBlocked(key) || (this.overrides.isForbidden(key) && isTakenOver())) return;
     if (stayed(key)) throw new Error(`P3: removed ${key}, which stayed declared`);
     if (isLink(key) && !successor && stayed(nodeOf(key)) && this.#mustAwaitSuccessors(key)) {
@@ -245,24 +245,11 @@ export class Checker {
   /** A main address beside which another member may have been taken for its alias's spelling. */
   #mayPassForForeign(key: string): boolean {
     const isMain = key === nodeOf(key) + shortMember(ALIAS.main);
-    return isMain && this.#mayBeConfused(key);
-  }
-
-  #mayBeConfused(key: string): boolean {
-    return [...this.#confusable].some((other) => nodeOf(other) === nodeOf(key));
+    return isMain && [...this.#confusable].some((other) => nodeOf(other) === nodeOf(key));
   }
 
   #endState(statuses: readonly Status[]): EndState {
     const { live, declarations, overrides, undeclared, quota } = this;
-    return new EndState({
-      live,
-      declarations,
-      overrides,
-      undeclared,
-      statuses,
-      quota,
-      mayBeConfused: (key) => this.#mayBeConfused(key),
-      now: this.clock.now,
-    });
+    return new EndState({ live, declarations, overrides, undeclared, statuses, quota, now: this.clock.now });
   }
 }
