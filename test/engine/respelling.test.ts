@@ -142,6 +142,18 @@ test('a foreign member that appears while a write of both spellings is in doubt 
   expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
 });
 
+test('nor is it taken for one if the main address is declared before the next write', async () => {
+  const h = withAliases();
+  const rival = 'user:rival@example.com';
+  h.sandbox.intercept = (call, proceed) => (call.write ? call.fail('unavailable') : proceed());
+  await h.apply(alias);
+  h.sandbox.google.grant(PROJECT, VIEWER, rival);
+  h.sandbox.intercept = (_call, proceed) => proceed();
+  await h.apply(MANIFESTS.main);
+  await h.delete([alias, MANIFESTS.main]);
+  expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
+});
+
 describe("a rival's member that is taken for the spelling after a lost answer", () => {
   const rival = 'user:rival@example.com';
   async function afterWrongGuess() {

@@ -22,7 +22,7 @@ import { declares, mentionsByGrant, owedWithoutEntry } from './mentions.js';
 import { mergeGrants } from './merge.js';
 import { ownersOf } from './ownership.js';
 import { reportOf } from './report.js';
-import { isRespelled, restatedWith, withAppeared } from './respelling.js';
+import { inDoubtFirst, isRespelled, restatedWith, withAppeared } from './respelling.js';
 import { reviewOf, withObstacles } from './review.js';
 import { isOfTarget, nextChanges } from './split.js';
 import { transition } from './transition.js';
@@ -135,7 +135,7 @@ function nextWrite(
 ): Step<PlannedWrite> | undefined {
   const { driver, ledger, observation } = facts;
   const all = unique(changesIn(decisions).map(({ change }) => change)).sort((a, b) => Number(!a.add) - Number(!b.add));
-  const changes = driver.writes === 'policy' ? nextChanges(all, facts) : all.slice(0, 1);
+  const changes = driver.writes === 'policy' ? inDoubtFirst(nextChanges(all, facts), cases) : all.slice(0, 1);
   if (!changes[0]) {
     const isUnconfirmed = [...ledger.entries.values()].some(({ state }) => state.is === 'unconfirmed');
     return observation.is === 'assumed' && isUnconfirmed ? { do: 'observe' } : undefined;

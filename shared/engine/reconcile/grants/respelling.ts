@@ -43,6 +43,17 @@ export function withAppeared(
   );
 }
 
+/**
+ * An addition beside which members have appeared is written again with only those that it was first written with.
+ * Another grant in that write could be its spelling, and the answer would then not clear those members.
+ */
+export function inDoubtFirst(changes: Change[], cases: readonly GrantCase[]): Change[] {
+  const inDoubt = new Map(cases.flatMap(({ key, entry }) => (entry?.appeared ? [[key, entry]] : [])));
+  const entryOf = ({ key, add }: Change): Entry | undefined => add && inDoubt.get(key);
+  const tries = changes.map(entryOf).find((entry) => entry?.appeared?.length)?.tries;
+  return tries ? changes.filter((change) => entryOf(change)?.tries === tries) : changes;
+}
+
 /** The grants that stay, and whose spelling these changes may remove. Writing them too leaves no gap. */
 export function restatedWith(
   changes: readonly Change[],
