@@ -7,6 +7,8 @@ import { unwatchTargets, watchTargets } from '../../shared/engine/records/watch-
 import { identityOf, resourceKey } from '../../shared/manifest/manifest.js';
 import { setMode } from '../../shared/operations/controls.js';
 import { listFindings } from '../../shared/operations/findings.js';
+import { awsHarness } from '../aws-iam/estate.js';
+import { policy as awsPolicy } from '../aws-iam/manifests.js';
 import { concurrently } from '../engine/concurrent.js';
 import {
   ANA,
@@ -96,6 +98,28 @@ test('an account that is deleted before Google knows of it is still deleted', as
   await h.apply(serviceAccount('reporter'));
   await h.delete(serviceAccount('reporter'));
   expect(h.sandbox.google.serviceAccount(emailOf('reporter'))).toBeUndefined();
+});
+
+test('a policy that is created twice is still deleted, though a read that is behind shows the first', async () => {
+  const h = awsHarness();
+  h.aws.conditions.readLagMs = 20_000;
+  const arn = 'arn:aws:iam::111122223333:policy/p';
+  let creates = 0;
+  h.sandbox.intercept = (call, proceed) => {
+    if (call.operation !== 'CreatePolicy') return proceed();
+    if (++creates === 2) {
+      h.skip(5000);
+      h.aws.delete(arn);
+    }
+    const response = proceed();
+    return creates === 1 ? call.fail('unavailable') : response;
+  };
+  await h.apply(awsPolicy('p'));
+  h.skip(16_000);
+  await h.sync();
+  await h.advance(11 * MINUTE);
+  await h.delete(awsPolicy('p'));
+  expect([creates, h.aws.state().policies]).toEqual([2, []]);
 });
 
 test('a grant whose reference has gone does not go on waiting for what has since come', async () => {

@@ -90,9 +90,9 @@ function seen(
     return { object: { ...object, outputs, inDoubt, state: isCreated(object) ? 'created' : 'adopted' } };
   }
   const isAccountedFor = isCreated(object) && object?.uid === undefined;
-  if (object && (object.inDoubt || isAccountedFor)) return madeByHoldfast(object, live, at, isAccountedFor);
   // The read is behind, and shows a predecessor of the same name.
-  if (object?.state === 'unconfirmed' && mayLag) return { object };
+  if (object?.state === 'unconfirmed' && mayLag && !isAccountedFor) return { object };
+  if (object && (object.inDoubt || isAccountedFor)) return madeByHoldfast(object, live, at, isAccountedFor);
   const found = { uid, outputs, state: live.createdByHoldfast ? 'created' : 'adopted' } as const;
   if (!adopter) return { object: object && { ...found, touchedAt: object.touchedAt } };
   const history: TargetEvent[] = live.createdByHoldfast
