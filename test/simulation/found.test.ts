@@ -367,3 +367,30 @@ test('a withdrawal of what was never granted ends, though somebody has granted i
   expect(await h.summary('owner')).toMatchObject({ state: 'stuck', reason: 'Held' });
   expect(h.ours()).toContain(`${VIEWER} ${BO}`);
 });
+
+test('a dataset that gains entries while it is being taken in as a pointer has them granted', async () => {
+  const h = project({ kinds: ['all'] });
+  const path = 'projects/acme-prod/datasets/sales';
+  h.sandbox.google.setAccess(path, [{ role: 'OWNER', specialGroup: 'projectOwners' }]);
+  const dataset = (spec) => ({
+    apiVersion: 'bigquery.cnrm.cloud.google.com/v1beta1',
+    kind: 'BigQueryDataset',
+    metadata: { name: 'sales', namespace: 'acme-prod' },
+    spec,
+  });
+  let isStored = false;
+  const { reached, thaw } = freezeAt(h, (what) => {
+    isStored ||= what.startsWith('commit resources');
+    return isStored && what === 'get resources';
+  });
+  h.publish('update', dataset({}));
+  const slow = h.deliver(h.pending.shift());
+  await reached;
+  const entry = { role: 'READER', userByEmail: 'ana@example.com' };
+  h.publish('update', dataset({ access: [entry] }));
+  await storeOnly(h);
+  thaw();
+  await slow;
+  await h.settle();
+  expect(h.sandbox.google.access(path)).toContainEqual(entry);
+});

@@ -59,8 +59,8 @@ async function resolvePointers(runtime: Runtime, pointers: readonly Resource[]):
   }
   const keys = pointers.map(({ key }) => key);
   return updateResources(runtime, keys, (stored, key) => {
-    // Whoever deleted it meanwhile follows up on that.
-    if (!stored || !isOpen(stored) || isDeleted(stored) !== problems.has(key)) return undefined;
+    // Whoever deleted it meanwhile, or made it declare access, follows up on that.
+    if (!stored || stored.family || !isOpen(stored) || isDeleted(stored) !== problems.has(key)) return undefined;
     const own = problems.get(key) ?? [];
     const retry = retryOf(stored.resolved, own, runtime.clock.now());
     const resolved = { ...stored.resolved, generation: stored.generation, problems: own, retry };
