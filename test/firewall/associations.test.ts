@@ -213,6 +213,15 @@ describe('an association and its rules', () => {
     expect(h.firewall.attachedTo(FOLDER).id).toBe(h.baseline);
   });
 
+  it('that is in place already stays, if its manifest is deleted while it waits', async () => {
+    const h = world();
+    h.firewall.attach(h.baseline, FOLDER);
+    const declared = association('a', h.baseline, FOLDER);
+    await h.apply([badRule(h.baseline), declared]);
+    await h.delete(declared);
+    expect([h.firewall.attachedTo(FOLDER)?.id, (await h.list()).length]).toEqual([h.baseline, 1]);
+  });
+
   it("does not wait for another policy's rule, or for one that has expired", async () => {
     const h = world();
     const expired = rule('e', h.baseline, 2, {}, { 'holdfast/expires-at': '2020-01-01T00:00:00Z' });

@@ -61,7 +61,8 @@ export class Checker {
       version.anchored = version.wishes.every(({ refs }) => refs.every((ref) => this.declarations.resolves(ref)));
       const adopts = version.anchored && version.mode === 'enforce' && version.expiresAt === Infinity;
       for (const { key, byAlias } of adopts ? this.declarations.wishesNow(version) : []) {
-        if (this.live.has(key) && !isObject(key) && !byAlias) this.#applied.add(key);
+        // An association waits for its policy's rules, so only its status tells whether it was adopted.
+        if (this.live.has(key) && !isObject(key) && !isLink(key) && !byAlias) this.#applied.add(key);
       }
     }
   }
