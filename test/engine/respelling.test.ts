@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { block, unblock } from '../../shared/operations/controls.js';
+import { revoke } from '../../shared/operations/dispositions.js';
 import { listFindings } from '../../shared/operations/findings.js';
 import { why } from '../../shared/operations/why.js';
 import { startEmbedded } from '../e2e/installations.js';
@@ -202,6 +203,38 @@ test("a finding that may be an alias's spelling goes once the main address is de
   await h.apply(exclusive('roles', { [VIEWER]: [MAIN] }), CONFIRMED);
   await h.advance(MINUTE);
   expect([h.ours(), h.states.filter((state) => !state.includes(STORED[0]))]).toEqual([STORED, []]);
+});
+
+test.each([
+  ['another member', 'user:other@example.com', STORED, 'UpToDate'],
+  ['the main address', MAIN, [`${VIEWER} user:other@example.com`], 'Blocked'],
+])("a block everywhere removes %s, though it may be an alias's spelling", async (_, member, left, reason) => {
+  const h = withAliases();
+  for (const each of [MAIN, 'user:other@example.com']) h.sandbox.google.grant(PROJECT, VIEWER, each);
+  await h.apply(alias);
+  const { succeeded } = await block(installation(h), member, { ...WAIT, reason: 'audit', everywhere: true });
+  expect([succeeded, h.ours(), (await h.summary('alias')).reason]).toEqual([true, left, reason]);
+  expect(h.states.filter((state) => !state.includes(left[0]))).toEqual([]);
+});
+
+test('no finding is taken for the spelling of a grant that the cloud lists as declared', async () => {
+  const h = project();
+  const rival = 'user:rival@example.com';
+  await h.apply(policyMember('enforcing', 'roles/browser', MAIN));
+  h.sandbox.intercept = (call, proceed) => {
+    if (!call.write) return proceed();
+    h.sandbox.intercept = (next) => next.fail('unavailable');
+    proceed();
+    return call.fail('unavailable');
+  };
+  await h.apply(MANIFESTS.main);
+  // A manifest that observes never confirms its grant.
+  await h.apply(policyMember('main', VIEWER, MAIN, { annotations: { 'holdfast/mode': 'observe' } }));
+  h.sandbox.google.grant(PROJECT, VIEWER, rival);
+  h.sandbox.intercept = (_call, proceed) => proceed();
+  await h.sync();
+  await revoke(installation(h), { member: rival }, { ...WAIT, reason: 'audit' });
+  expect(h.ours()).toEqual([`roles/browser ${MAIN}`, ...STORED]);
 });
 
 test('a lost answer still explains its spelling, though another member of that write has been made anew', async () => {

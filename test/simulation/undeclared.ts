@@ -111,10 +111,7 @@ export class Undeclared {
         findings.filter(({ key, isNew }) => isNew && isForeign(key) && !lastRecord.get(key)).map(({ key }) => key),
         'came, and the history does not say so',
       ),
-      ...say(
-        enforces ? foreign.filter((key) => listed.has(key) && isBlocked(key) && !mayBeSpelling(key)) : [],
-        'has outlived its block',
-      ),
+      ...say(enforces ? foreign.filter((key) => listed.has(key) && isBlocked(key)) : [], 'has outlived its block'),
       ...say(
         ready.flatMap((version) => this.owedBy(version, live, mayStay)).filter(() => enforces),
         'stays, though its exclusive owner is ready',

@@ -107,7 +107,8 @@ function orderFor({ control, claimants }: GrantFacts, finding: Finding, all: Own
 }
 
 /** Why the order does not reach this finding, if it does not. */
-function sparing(facts: GrantFacts, { grant, state, assessment = {} }: Finding, { owners }: Order): string | undefined {
+function sparing(facts: GrantFacts, { grant, state, assessment = {} }: Finding, order: Order): string | undefined {
+  const { owners, why } = order;
   const { readOnly, denial, builtIn } = assessment;
   if (readOnly) return readOnly;
   if (owners.length > 0 && builtIn) return 'the cloud made it for itself';
@@ -118,7 +119,8 @@ function sparing(facts: GrantFacts, { grant, state, assessment = {} }: Finding, 
   const twin = entries.find(({ spelling, appeared = [] }) =>
     [...(spelling?.among ?? []), ...appeared].includes(grant.key),
   );
-  if (twin)
+  // A block outranks a declaration under any spelling.
+  if (twin && why.cause !== 'block')
     return `it may be the cloud's spelling of ${describeGrant(twin.grant)}, which is declared. If that is an alias, declare its main address instead`;
   const rules = state.is === 'removable' ? [] : owners.map((owner) => ruleAgainst(facts, owner, grant));
   const isBeyondOwners = rules.length > 0 && !rules.includes(undefined);

@@ -35,10 +35,13 @@ export function withAppeared(
     undeclaredIn(entries, live).filter(({ key, remnantOf }) => !known.has(key) && !remnantOf),
     bindingOf,
   );
+  const listed = new Set(live.map(({ key }) => key));
   return new Map(
     [...entries].map(([key, entry]) => {
-      const beside = entry.appeared && newByBinding.get(bindingOf(entry.grant))?.map((grant) => grant.key);
-      return [key, beside ? { ...entry, appeared: unique([...(entry.appeared ?? []), ...beside]) } : entry];
+      if (!entry.appeared) return [key, entry];
+      const beside = newByBinding.get(bindingOf(entry.grant))?.map((grant) => grant.key) ?? [];
+      // What is listed as it was declared has no other spelling.
+      return [key, { ...entry, appeared: listed.has(key) ? [] : unique([...entry.appeared, ...beside]) }];
     }),
   );
 }
