@@ -223,9 +223,10 @@ export class Declarations {
     // What a part withdraws stays declared until its batch is complete.
     const complete = versions.find(({ batch }) => batch.every(isStored));
     if (!complete?.wasInForce) return this.#protectedBy(newest, keys);
-    const held = complete.wishes.filter(
-      ({ refs, account }) => (complete.anchored && account === undefined) || !refs[0],
-    );
+    const held = complete.wishes
+      .filter(({ refs, account }) => (complete.anchored && account === undefined) || !refs[0])
+      // It is no longer written, so an alias among it may never be learned.
+      .filter(({ byAlias }) => !byAlias || complete.settled);
     // The part has put its own mode and expiry in force.
     const heldKeys = this.#protectedBy(newest, this.#protectedBy(complete, keysOf({ ...complete, wishes: held })));
     return [...this.#protectedBy(newest, keys), ...heldKeys];
