@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { workTopic } from '../../shared/engine/contracts/queue.js';
 import { runPass } from '../../shared/engine/reconcile/pass.js';
 import { DEFAULT_CONTROL } from '../../shared/engine/records/control.js';
 import { reopened, updateResources } from '../../shared/engine/records/resource-writes.js';
@@ -393,4 +394,20 @@ test('a dataset that gains entries while it is being taken in as a pointer has t
   await slow;
   await h.settle();
   expect(h.sandbox.google.access(path)).toContainEqual(entry);
+});
+
+test('a retry is not left to the sweep because the target was asked for again meanwhile', async () => {
+  const h = project();
+  await h.apply(policyMember('ana', VIEWER, ANA));
+  const refused = [true];
+  h.sandbox.intercept = (call, proceed) => (call.write && refused.pop() ? call.fail('throttled') : proceed());
+  const { reached, thaw } = freezeAt(h, (what) => what === 'cloud');
+  h.publish('delete', policyMember('ana', VIEWER, ANA));
+  const first = h.drain();
+  await reached;
+  h.enqueue(workTopic('google-iam'), JSON.stringify({ targets: ['google-policy:projects/acme-prod'] }));
+  await h.drain();
+  thaw();
+  await first;
+  expect([refused, h.ours()]).toEqual([[], []]);
 });

@@ -47,11 +47,17 @@ export interface Pass extends Invocation {
   ): Promise<Result | CloudError>;
 }
 
+/** The target to pass over next, which is another after a hand-over. */
+export interface NextPass {
+  key: string;
+  at: number;
+}
+
 export type PassResult =
   /** Not this family's, or another worker holds the lease. `lost`: that worker took it from under this one. */
   | { is: 'unmanaged' | 'busy' | 'lost' }
-  /** `next` is the target to pass over next, which is another after a hand-over. `written` needs following up. */
-  | { is: State | 'quiet' | 'throttled'; next?: { key: string; at: number } | undefined; written: Resource[] };
+  /** `written` needs following up. */
+  | { is: State | 'quiet' | 'throttled'; next?: NextPass | undefined; written: Resource[] };
 
 /** Reconciles one target, which fell due at `dueAt`. */
 export async function runPass(invocation: Invocation, key: string, dueAt: number): Promise<PassResult> {

@@ -4,7 +4,7 @@ import { messageOf, UserError } from '../../errors.js';
 import { splitTargetKey, type Target, targetKey } from '../contracts/grant.js';
 import type { LocalWorker, Runtime } from '../contracts/runtime.js';
 import { enqueueResources, enqueueTargets, type WorkItem } from '../enqueue.js';
-import { type Invocation, runPass } from '../reconcile/pass.js';
+import { type Invocation, type NextPass, type PassResult, runPass } from '../reconcile/pass.js';
 import { readControl } from '../records/control.js';
 import { type Claim, type Resource, usesOf } from '../records/resource.js';
 import { isSyncRequested, schedules } from '../records/schedule.js';
@@ -52,6 +52,8 @@ class Worker implements LocalWorker {
   readonly #due = new Map<string, Due>();
   readonly #passing = new Set<string>();
   readonly #rounds = new Map<string, number>();
+  /** The next pass that this invocation's last one over each target asked for. */
+  readonly #retries = new Map<string, NextPass | undefined>();
   readonly #limits = new Map<string | undefined, LimitFunction>();
   readonly #running: Record<Stage, number> = { resolve: 0, object: 0, grants: 0 };
   readonly #sharedReads = new Map<string, Promise<unknown>>();
@@ -224,6 +226,7 @@ class Worker implements LocalWorker {
     const round = this.#rounds.get(key) ?? 0;
     this.#rounds.set(key, round + 1);
     const sharedReads = round === 0 && this.item.targets.includes(key) ? this.#sharedReads : undefined;
+    const startedAt = this.#now;
     const result = await runPass({ ...this.invocation, sharedReads }, key, dueAt);
     // The winner of a lease carries on. Losers that kept trying would multiply under load, and slow it.
     if (result.is === 'lost' && round === 0) this.#due.set(key, { at: this.#now, api });
@@ -234,9 +237,18 @@ class Worker implements LocalWorker {
       this.#written.resources.push(...result.written);
     }
     this.#throttled ||= result.is === 'throttled' && this.item.routine;
-    const { next } = result;
+    const next = this.#nextAfter(key, result, startedAt);
     if (next && !this.#throttled && round < MAX_ROUNDS && !this.#due.has(next.key))
       this.#due.set(next.key, { at: next.at, api });
+  }
+
+  /** A pass that came before a retry was due, and so found nothing to do, must not cancel it. */
+  #nextAfter(key: string, result: Extract<PassResult, { written: unknown }>, startedAt: number): NextPass | undefined {
+    const retry = this.#retries.get(key);
+    const wasEarly = result.is === 'quiet' && retry && startedAt < retry.at;
+    const next = result.next ?? (wasEarly ? retry : undefined);
+    this.#retries.set(key, next);
+    return next;
   }
 
   /** A routine item holds targets of one API. Once that throttles, those that no sync asked for wait for a later sweep. */
