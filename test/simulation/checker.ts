@@ -28,8 +28,8 @@ export class Checker {
   readonly #liveSince = new Map<string, { step: number; time: number }>();
   /** What has been in place since before anything declared it. */
   readonly #preexisting: Set<string>;
-  /** Members that the rival added beside an alias's main address, and that may pass for the alias's spelling. */
-  readonly #confusable = new Set<string>();
+  /** When the rival last added each key, and whether the alias's main address held that role then or got it from the rival. */
+  readonly #intruders = new Map<string, { time: number; isBesideMain: boolean }>();
 
   /** `quota` is how many policies an AWS principal can hold. */
   constructor(
@@ -128,9 +128,24 @@ export class Checker {
     if (byHoldfast) return;
     if (this.declarations.owners(key).length === 0) this.#preexisting.add(key);
     const main = nodeOf(key) + shortMember(ALIAS.main);
-    if (key !== main && this.live.has(main) && this.#mentions(main).some(({ byAlias }) => byAlias)) {
-      this.#confusable.add(key);
+    if (key !== main) {
+      const isBesideMain = this.live.has(main) || this.#intruders.get(key)?.isBesideMain === true;
+      this.#intruders.set(key, { time: this.clock.now, isBesideMain });
+      return;
     }
+    for (const [other, intruder] of this.#intruders) if (nodeOf(other) === nodeOf(key)) intruder.isBesideMain = true;
+  }
+
+  /** The members that may pass for an alias's spelling: a read from before its first write may have lacked them. */
+  get #confusable(): Set<string> {
+    const cameLate = (key: string, time: number) => {
+      const main = nodeOf(key) + shortMember(ALIAS.main);
+      const isAlias = ({ wishes }: Version) => wishes.some((wish) => wish.key === main && wish.byAlias);
+      const versions = this.declarations.owners(main).flat().filter(isAlias);
+      return versions.some((version) => version.time < time + VISIBLE_AFTER_MS);
+    };
+    const beside = [...this.#intruders].filter(([key, { time, isBesideMain }]) => isBesideMain && cameLate(key, time));
+    return new Set(beside.map(([key]) => key));
   }
 
   #mentions(key: string) {
