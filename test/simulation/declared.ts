@@ -243,8 +243,9 @@ export class Declarations {
     // Only the answer to a write shows what an alias stands for.
     const isUnlearned = (key: string) => {
       const own = wishes.filter((wish) => wish.key === key);
-      const mayBeUnwritten = ({ refs }: Version['wishes'][number]) =>
-        mode === 'observe' || (!settled && refs.length > 0);
+      // Another manifest's withdrawal may be carried out before this one is resolved.
+      const mayBeUnwritten = ({ refs }: Wish) =>
+        mode === 'observe' || (!settled && (refs.length > 0 || this.owners(key).length > 1));
       return own.length > 0 && own.every((wish) => wish.byAlias && mayBeUnwritten(wish));
     };
     return keys
