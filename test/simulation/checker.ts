@@ -26,6 +26,8 @@ export class Checker {
   /** The step since which each key has been declared without a break. */
   #declaredSince = new Map<string, number>();
   readonly #liveSince = new Map<string, { step: number; time: number }>();
+  /** The step at which each object last went. */
+  readonly #deletedAt = new Map<string, number>();
   /** What has been in place since before anything declared it. */
   readonly #preexisting: Set<string>;
   /** When the rival last added each key, and whether the alias's main address held that role then or got it from the rival. */
@@ -106,11 +108,19 @@ export class Checker {
       this.#noteReplaced(begun);
     }
     for (const key of added) this.#noteAdded(key, begun !== undefined);
+    for (const key of added) if (this.#isOnSuccessor(key, begun)) this.#applied.delete(key);
     for (const key of removed) {
+      if (isObject(key)) this.#deletedAt.set(key, this.clock.steps);
       this.#applied.delete(key);
       this.#preexisting.delete(key);
     }
     return [...added.map((key) => `+${key}`), ...removed.map((key) => `-${key}`), ...altered.map((key) => `~${key}`)];
+  }
+
+  /** Every new policy has the same etag, so a late write can land on an account that was deleted and made again meanwhile. */
+  #isOnSuccessor(key: string, begun = Infinity): boolean {
+    const [type, target] = key.split(' ');
+    return type === 'binding' && (this.#deletedAt.get(`object ${target}`) ?? -1) >= begun;
   }
 
   /** One write may remove a main address on a person's order and add its alias, which shows as no change. */
