@@ -41,7 +41,7 @@ export class Checker {
   ) {
     this.declarations = new Declarations(clock);
     this.overrides = new Overrides(this.declarations, clock);
-    this.undeclared = new Undeclared(this.declarations, this.overrides, clock);
+    this.undeclared = new Undeclared(this.declarations, this.overrides, clock, live);
     this.#preexisting = new Set(live.keys());
   }
 

@@ -7,6 +7,7 @@ import type { Command } from './workload.js';
 
 /** A read may be this much older than the moment at which it is made. */
 const STALE_MS = 30_000;
+const BEFORE_THE_START = { first: -1, last: -Infinity };
 
 /** What Holdfast says of undeclared access, in the checker's words. */
 export interface Account {
@@ -34,7 +35,10 @@ export class Undeclared {
     private readonly declarations: Declarations,
     private readonly overrides: Overrides,
     private readonly clock: { now: number; steps: number },
-  ) {}
+    atStart: Facts,
+  ) {
+    for (const key of atStart.keys()) this.#came.set(key, BEFORE_THE_START);
+  }
 
   noteAdded(key: string): void {
     this.#came.set(key, { first: this.#came.get(key)?.first ?? this.clock.steps, last: this.clock.now });
@@ -61,7 +65,7 @@ export class Undeclared {
   /** Whether a person has asked for this removal, by an invocation that began then. */
   isOrdered(key: string, content: string | undefined, begun: number): boolean {
     if (isObject(key) || isSpared(key, content)) return false;
-    const came = this.#came.get(key) ?? { first: -1, last: -Infinity };
+    const came = this.#came.get(key) ?? BEFORE_THE_START;
     if (came.first <= (this.#orderedUntil.get(memberOf(key)) ?? -Infinity)) return true;
     const owners = this.declarations.arrived().flat().filter(covers(key));
     const enforcing = owners.filter(({ mode }) => mode === 'enforce');
