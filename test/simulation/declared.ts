@@ -227,9 +227,16 @@ export class Declarations {
       .filter(({ refs, account }) => (complete.anchored && account === undefined) || !refs[0])
       // It is no longer written, so an alias among it may never be learned.
       .filter(({ byAlias }) => !byAlias || complete.settled);
+    const earlier = { ...complete, mode: this.#mayHaveStayedPaused(complete) ? 'paused' : complete.mode };
     // The part has put its own mode and expiry in force.
-    const heldKeys = this.#protectedBy(newest, this.#protectedBy(complete, keysOf({ ...complete, wishes: held })));
+    const heldKeys = this.#protectedBy(newest, this.#protectedBy(earlier, keysOf({ ...complete, wishes: held })));
     return [...this.#protectedBy(newest, keys), ...heldKeys];
+  }
+
+  /** Its Namespace may have been paused from when it came until it was withdrawn, so that nothing was looked up for it. */
+  #mayHaveStayedPaused({ text, anchored }: Version): boolean {
+    const wasPaused = this.#versions.get(PROJECT.id)?.some(({ mode }) => mode === 'paused') ?? false;
+    return wasPaused && !anchored && (text?.includes(`"namespace":"${PROJECT.id}"`) ?? false);
   }
 
   /** Those of its keys that P3 covers. A paused manifest cannot ask the cloud what its names stand for. */
