@@ -146,16 +146,20 @@ export class Checker {
     for (const [other, intruder] of this.#intruders) if (nodeOf(other) === nodeOf(key)) intruder.isBesideMain = true;
   }
 
-  /** The members that may pass for an alias's spelling: a read from before its first write may have lacked them. */
-  get #confusable(): Set<string> {
+  /** The rival's members that a read from before an alias's first write may have lacked. */
+  #besideAlias(): string[] {
     const cameLate = (key: string, time: number) => {
       const main = nodeOf(key) + shortMember(ALIAS.main);
       const isAlias = ({ wishes }: Version) => wishes.some((wish) => wish.key === main && wish.byAlias);
       const versions = this.declarations.owners(main).flat().filter(isAlias);
       return versions.some((version) => version.time < time + VISIBLE_AFTER_MS);
     };
-    const beside = [...this.#intruders].filter(([key, { time, isBesideMain }]) => isBesideMain && cameLate(key, time));
-    return new Set(beside.map(([key]) => key));
+    return [...this.#intruders].flatMap(([key, { time }]) => (cameLate(key, time) ? key : []));
+  }
+
+  /** Of those, the ones that may pass for the alias's spelling. */
+  get #confusable(): Set<string> {
+    return new Set(this.#besideAlias().filter((key) => this.#intruders.get(key)?.isBesideMain));
   }
 
   #mentions(key: string) {
@@ -268,10 +272,10 @@ export class Checker {
     );
   }
 
-  /** A main address beside which another member may have been taken for its alias's spelling. */
+  /** A main address that cannot be told from another member, if the answer to its alias's write is lost. */
   #mayPassForForeign(key: string): boolean {
     const isMain = key === nodeOf(key) + shortMember(ALIAS.main);
-    return isMain && [...this.#confusable].some((other) => nodeOf(other) === nodeOf(key));
+    return isMain && this.#besideAlias().some((other) => nodeOf(other) === nodeOf(key));
   }
 
   #endState(statuses: readonly Status[]): EndState {
