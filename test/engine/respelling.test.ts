@@ -155,6 +155,21 @@ test('nor is it taken for one if the main address is declared before the next wr
   expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
 });
 
+test('nor if a second write of both spellings lands, and its answer is lost too', async () => {
+  const h = withAliases();
+  const rival = 'user:rival@example.com';
+  const faults = [() => h.sandbox.google.grant(PROJECT, VIEWER, rival), (proceed) => proceed()];
+  h.sandbox.intercept = (call, proceed) => {
+    const fault = call.write && faults.shift();
+    if (!fault) return proceed();
+    fault(proceed);
+    return call.fail('unavailable');
+  };
+  await h.apply([alias, MANIFESTS.main]);
+  await h.delete([alias, MANIFESTS.main]);
+  expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
+});
+
 describe("a rival's member that is taken for the spelling after a lost answer", () => {
   const rival = 'user:rival@example.com';
   async function afterWrongGuess() {

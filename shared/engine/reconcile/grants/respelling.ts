@@ -24,6 +24,24 @@ function undeclaredIn(entries: ReadonlyMap<string, Entry>, live: readonly Grant[
   return live.filter(({ key }) => !entries.has(key) && !spellings.has(key));
 }
 
+/**
+ * A grant that is listed as it was declared has no other spelling. The members that appeared while it was absent came
+ * before its write landed, so they are no spelling of anything else in that write either.
+ */
+export function withoutCleared(entries: ReadonlyMap<string, Entry>, live: readonly Grant[]): Map<string, Entry> {
+  const landed = keysThatLanded(live, entries);
+  const witnesses = groupBy(
+    [...entries].flatMap(([key, entry]) => (entry.appeared?.length && landed.has(key) ? entry : [])),
+    ({ tries }) => tries,
+  );
+  return new Map(
+    [...entries].map(([key, entry]) => {
+      const cleared = entry.appeared && witnesses.get(entry.tries)?.flatMap(({ appeared = [] }) => appeared);
+      return [key, cleared ? { ...entry, appeared: entry.appeared?.filter((each) => !cleared.includes(each)) } : entry];
+    }),
+  );
+}
+
 /** Tells each addition in doubt which members have appeared beside it since the read `before`. */
 export function withAppeared(
   entries: ReadonlyMap<string, Entry>,
@@ -35,13 +53,12 @@ export function withAppeared(
     undeclaredIn(entries, live).filter(({ key, remnantOf }) => !known.has(key) && !remnantOf),
     bindingOf,
   );
-  const listed = new Set(live.map(({ key }) => key));
+  const landed = keysThatLanded(live, entries);
   return new Map(
     [...entries].map(([key, entry]) => {
-      if (!entry.appeared) return [key, entry];
+      if (!entry.appeared || landed.has(key)) return [key, entry];
       const beside = newByBinding.get(bindingOf(entry.grant))?.map((grant) => grant.key) ?? [];
-      // What is listed as it was declared has no other spelling.
-      return [key, { ...entry, appeared: listed.has(key) ? [] : unique([...entry.appeared, ...beside]) }];
+      return [key, { ...entry, appeared: unique([...entry.appeared, ...beside]) }];
     }),
   );
 }
