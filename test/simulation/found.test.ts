@@ -411,3 +411,21 @@ test('a retry is not left to the sweep because the target was asked for again me
   await first;
   expect([refused, h.ours()]).toEqual([[], []]);
 });
+
+test('a watched target is read again once its only grant, which was paused, has gone', async () => {
+  const h = project();
+  const account = `projects/acme-prod/serviceAccounts/${emailOf('reporter')}`;
+  await h.apply(serviceAccount('reporter'));
+  const paused = policyMember('paused', 'roles/iam.serviceAccountUser', ANA, {
+    resourceRef: { kind: 'IAMServiceAccount', external: account },
+    annotations: { 'holdfast/mode': 'paused' },
+  });
+  await h.apply(paused);
+  await h.delete(paused);
+  h.sandbox.google.grant(account, 'roles/iam.serviceAccountUser', BO);
+  await h.advance(11 * MINUTE);
+  expect(await listFindings(h.runtime, { member: BO })).toMatchObject({
+    findings: [{ target: { name: account } }],
+    notCovered: [],
+  });
+});

@@ -47,9 +47,10 @@ export async function finish(
   const { state } = combine(staying.flatMap(({ claim }) => statuses.get(claim.id)?.outcome ?? []));
   const owes = ledger.entries.size > 0 || !!ledger.object || !!ledger.operation || unreadable.length > 0;
   const isClaimed = staying.length > 0 || owes;
-  const wakeAt = isClaimed
+  const retryAt = isClaimed
     ? recordReport(pass, report, state, namesOf(staying))
     : recordUnclaimedReport(pass, report, lastRead);
+  const wakeAt = earliest(retryAt, readAgainAt(pass, lastRead, claimants.length - staying.length));
 
   const failure = lastRead.is === 'failed' ? lastRead.failure : undefined;
   const isOutage = failure === 'unavailable' || failure === 'throttled';
@@ -87,6 +88,11 @@ export async function finish(
   written.push(...(await wakeDeletions(runtime, released)));
   const is = report.error?.error.failure === 'throttled' ? 'throttled' : state;
   return { is, written, next: next === undefined ? undefined : { key: ledger.key, at: next } };
+}
+
+/** The claimants that have just left may be why a watched target was not read, as when they were paused. */
+function readAgainAt({ lease, runtime }: Pass, lastRead: LastRead, left: number): number | undefined {
+  return lease.schedule.watch && lastRead.is === 'skipped' && left > 0 ? runtime.clock.now() : undefined;
 }
 
 function noteRead({ lease, runtime }: Pass, lastRead: LastRead): void {
