@@ -170,6 +170,23 @@ test('nor if a second write of both spellings lands, and its answer is lost too'
   expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
 });
 
+test('nor if the alias lands late, and its main address is adopted by the read that shows that', async () => {
+  const h = withAliases();
+  const rival = 'user:rival@example.com';
+  const faults = [() => h.sandbox.google.grant(PROJECT, VIEWER, rival), (proceed) => proceed()];
+  h.sandbox.intercept = (call, proceed) => {
+    if (faults.length === 0) return call.fail('unavailable');
+    if (!call.write) return proceed();
+    faults.shift()(proceed);
+    return call.fail('unavailable');
+  };
+  await h.apply(alias);
+  h.sandbox.intercept = (_call, proceed) => proceed();
+  await h.apply(MANIFESTS.main);
+  await h.delete([alias, MANIFESTS.main]);
+  expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
+});
+
 describe("a rival's member that is taken for the spelling after a lost answer", () => {
   const rival = 'user:rival@example.com';
   async function afterWrongGuess() {

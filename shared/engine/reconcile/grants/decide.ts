@@ -22,7 +22,7 @@ import { declares, mentionsByGrant, owedWithoutEntry } from './mentions.js';
 import { mergeGrants } from './merge.js';
 import { ownersOf } from './ownership.js';
 import { reportOf } from './report.js';
-import { inDoubtFirst, isRespelled, restatedWith, withAppeared, withoutCleared } from './respelling.js';
+import { inDoubtFirst, isRespelled, restatedWith, withAppeared } from './respelling.js';
 import { reviewOf, withObstacles } from './review.js';
 import { isOfTarget, nextChanges } from './split.js';
 import { transition } from './transition.js';
@@ -82,7 +82,7 @@ export function decide(given: GrantFacts): Decision<PlannedWrite, Learned> {
 /** Applies the merge rule to all live grants, and sorts what it gives by the grant that answers for it. */
 function casesOf(facts: GrantFacts): GrantCase[] {
   const live = liveGrants(facts) ?? [];
-  const entries = withAppeared(withoutCleared(facts.ledger.entries, live), facts.ledger.live, live);
+  const entries = withAppeared(facts.ledger.entries, facts.ledger.live, live);
   const liveByKey = new Map(live.map((grant) => [grant.key, grant]));
   const grants = mentionsByGrant(facts, liveByKey);
   const applied = new Map(

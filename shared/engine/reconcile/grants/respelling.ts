@@ -28,8 +28,7 @@ function undeclaredIn(entries: ReadonlyMap<string, Entry>, live: readonly Grant[
  * A grant that is listed as it was declared has no other spelling. The members that appeared while it was absent came
  * before its write landed, so they are no spelling of anything else in that write either.
  */
-export function withoutCleared(entries: ReadonlyMap<string, Entry>, live: readonly Grant[]): Map<string, Entry> {
-  const landed = keysThatLanded(live, entries);
+function withoutCleared(entries: ReadonlyMap<string, Entry>, landed: ReadonlySet<string>): Map<string, Entry> {
   const witnesses = groupBy(
     [...entries].flatMap(([key, entry]) => (entry.appeared?.length && landed.has(key) ? entry : [])),
     ({ tries }) => tries,
@@ -55,7 +54,7 @@ export function withAppeared(
   );
   const landed = keysThatLanded(live, entries);
   return new Map(
-    [...entries].map(([key, entry]) => {
+    [...withoutCleared(entries, landed)].map(([key, entry]) => {
       if (!entry.appeared || landed.has(key)) return [key, entry];
       const beside = newByBinding.get(bindingOf(entry.grant))?.map((grant) => grant.key) ?? [];
       return [key, { ...entry, appeared: unique([...entry.appeared, ...beside]) }];

@@ -18,7 +18,7 @@ import { fightMemoryMs, laterMs, soonMs } from '../../timing.js';
 import type { TargetEvent, Transition, WriteEvent, WriteResult } from '../model.js';
 import { MAX_UNCONFIRMED_WRITES } from './decide-declared.js';
 import type { EntryEvent, Learned, PlannedWrite } from './decision.js';
-import { spellingsOf, withAppeared, withoutCleared } from './respelling.js';
+import { spellingsOf, withAppeared } from './respelling.js';
 import { removalRecord } from './review.js';
 import { isOfTarget } from './split.js';
 
@@ -50,8 +50,8 @@ export function transition(ledger: Ledger, event: Learned | WriteEvent<PlannedWr
 
 function learned(next: Next, ledger: Ledger, event: Learned): Partial<Pick<Ledger, 'live' | 'addedBy'>> {
   const { live, reviewed, decisions } = event;
-  // First, since a grant that is confirmed forgets what appeared beside it.
-  if (live) next.entries = withoutCleared(next.entries, live);
+  // First, as `decide` saw it: a member that has just appeared counts even if it is adopted now.
+  if (live) next.entries = withAppeared(next.entries, ledger.live, live);
   const { entries, refusals } = next;
   for (const [key, { events = [] }] of decisions) {
     for (const each of events) set(next, key, entryAfter(entries.get(key), each, event, next.history));
@@ -61,7 +61,6 @@ function learned(next: Next, ledger: Ledger, event: Learned): Partial<Pick<Ledge
   next.review = reviewed.review;
   next.history.push(...reviewed.history);
   if (!live) return {};
-  next.entries = withAppeared(entries, ledger.live, live);
   const findings = [...(reviewed.review?.findings ?? [])];
   return {
     live,
