@@ -280,6 +280,7 @@ export class Checker {
 
   #endState(statuses: readonly Status[]): EndState {
     const { live, declarations, overrides, undeclared, quota } = this;
-    return new EndState({ live, declarations, overrides, undeclared, statuses, quota, now: this.clock.now });
+    const deleted = new Set(this.#deletedAt.keys());
+    return new EndState({ live, declarations, overrides, undeclared, statuses, quota, deleted, now: this.clock.now });
   }
 }

@@ -21,6 +21,8 @@ export interface Situation {
   now: number;
   /** How many policies an AWS principal can hold. */
   quota: number;
+  /** The keys of the objects that have ever been deleted. */
+  deleted: ReadonlySet<string>;
 }
 
 /** `owed`: it must be in place if it can. `kept`: it may be there or not. `ended`: it gives no right to stay. */
@@ -127,14 +129,14 @@ export class EndState {
 
   /** Nothing excuses it: its references resolve, the cloud knows all that it names, and no other manifest contests it. */
   #isClear(wish: Declared): boolean {
-    return this.#canLand(wish) && this.#contenders(wish).every((other) => agree(wish, other));
+    return this.#canLand(wish) && this.#contenders(wish).every((other) => this.#agree(wish, other));
   }
 
   /** Of manifests that contest one place, any may win. A foreign association keeps its folder. */
   #isOwed(wish: Declared): boolean {
     const contenders = this.#contenders(wish);
     if (!this.#canLand(wish) || contenders.some((other) => this.#isMet(other))) return false;
-    if (contenders.some((other) => !agree(wish, other) && !this.#canLand(other))) return false;
+    if (contenders.some((other) => !this.#agree(wish, other) && !this.#canLand(other))) return false;
     return !isLink(wish.key) || ![...this.situation.live.keys()].some((key) => key.startsWith(nodeOf(wish.key)));
   }
 
@@ -152,6 +154,13 @@ export class EndState {
     // A manifest whose reference never resolved is only a stuck successor, whatever policy its author meant.
     const declared = this.#wishes.filter((wish) => wish.version.anchored || this.#resolves(wish));
     return links.some((link) => !declared.some(({ key }) => key === link) && this.mayStay(link));
+  }
+
+  /** An association whose reference dangles keeps the id that it had, which is another policy's if that was made again. */
+  #agree(one: Wish, other: Wish): boolean {
+    const wasRemade = objectsIn(other.key).some((name) => this.situation.deleted.has(`object ${name}`));
+    const keepsOldId = isLink(other.key) && wasRemade && !this.#resolves(other);
+    return one.key === other.key && one.content === other.content && !keepsOldId;
   }
 
   #contenders({ key }: Wish): Declared[] {
@@ -181,8 +190,4 @@ function inLastAccount({ mode, wishes }: Version, versions: Version[]): Wish[] {
   const wasElsewhere = versions.some((one) => one.wishes.some(({ account }) => account === ELSEWHERE));
   const moved = mode === 'paused' && wasElsewhere ? wishes.filter(({ account }) => account === undefined) : [];
   return moved.map((wish) => ({ ...wish, key: wish.key.replace(/^attachment \S+/, `$&${ELSEWHERE}`) }));
-}
-
-function agree(one: Wish, other: Wish): boolean {
-  return one.key === other.key && one.content === other.content;
 }
