@@ -23,6 +23,7 @@ import {
   VIEWER,
   WAIT,
 } from '../engine/estate.js';
+import { exclusive } from '../findings/estate.js';
 import { association, FOLDER, folder, ORG, policy, rule, seed } from '../firewall/manifests.js';
 import { emailOf, manifest, partialPolicy, policyMember, serviceAccount } from '../google-iam/manifests.js';
 import { createHarness } from '../support/harness.js';
@@ -357,9 +358,8 @@ test.each(['enforce', 'observe'])(
 
 test('a withdrawal of what was never granted ends, though somebody has granted it under an exclusive owner', async () => {
   const h = project();
-  const owner = partialPolicy('owner', { [VIEWER]: [ANA] });
   h.sandbox.google.grant('projects/acme-prod', VIEWER, BO);
-  await h.apply({ ...owner, metadata: { ...owner.metadata, annotations: { 'holdfast/exclusive': 'target' } } });
+  await h.apply(exclusive('target', { [VIEWER]: [ANA] }));
   h.publish('update', policyMember('bo', VIEWER, BO));
   h.publish('delete', policyMember('bo', VIEWER, BO));
   await storeOnly(h);
@@ -428,4 +428,12 @@ test('a watched target is read again once its only grant, which was paused, has 
     findings: [{ target: { name: account } }],
     notCovered: [],
   });
+});
+
+test('an exclusive manifest that is paused as it declares a finding says so, and is not left updating', async () => {
+  const h = project();
+  h.sandbox.google.grant('projects/acme-prod', VIEWER, BO);
+  await h.apply(exclusive('roles', { [VIEWER]: [ANA] }));
+  await h.apply(exclusive('roles', { [VIEWER]: [ANA, BO] }, { 'holdfast/mode': 'paused' }));
+  expect(await h.summary('owner')).toMatchObject({ state: 'idle', reason: 'Paused' });
 });

@@ -80,6 +80,7 @@ function ownedBy(
   const outcomes = findings.flatMap(({ grant }) => {
     const { state } = decisions.get(grant.key) ?? SATISFIED;
     if (state.is === 'satisfied') return [];
+    if (owner?.mode === 'paused') return PAUSED;
     return state.is === 'obstructed' ? state.outcome : error ? failedOutcome(error, false) : UPDATING;
   });
   const notes = findings.flatMap((finding) => {
