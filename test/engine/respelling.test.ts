@@ -249,6 +249,75 @@ test.each([
   expect(h.states.filter((state) => !state.includes(left[0]))).toEqual([]);
 });
 
+test.each([
+  ['enforce', []],
+  ['observe', []],
+  ['observe', ['user:other@example.com']],
+])('a block everywhere removes the earlier main address of an alias in %s mode, beside %j', async (mode, others) => {
+  const h = withAliases();
+  for (const each of [MAIN, ...others]) h.sandbox.google.grant(PROJECT, VIEWER, each);
+  await h.apply([alias, policyMember('enforcing', 'roles/browser', 'group:ops@example.com')]);
+  await h.apply(policyMember('alias', VIEWER, ALIAS, { annotations: { 'holdfast/mode': mode } }));
+  const { succeeded } = await block(installation(h), MAIN, { ...WAIT, reason: 'audit', everywhere: true });
+  const viewers = () => h.ours().filter((grant) => grant.startsWith(VIEWER));
+  const left = others.map((member) => `${VIEWER} ${member}`);
+  expect([succeeded, viewers()]).toEqual([true, left]);
+  await h.advance(30 * MINUTE);
+  expect(viewers()).toEqual(left);
+});
+
+describe.each([
+  ['came with it', []],
+  ['was there first', [MAIN]],
+])('two aliases in one write, and a block of the main address of one, which %s', (_, before) => {
+  const OTHER = 'group:bi-team@example.com';
+  const LEFT = [`${VIEWER} ${OTHER}`];
+  async function blocked() {
+    const h = withAliases();
+    h.sandbox.google.addAlias(SECOND, OTHER);
+    for (const member of before) h.sandbox.google.grant(PROJECT, VIEWER, member);
+    await h.apply([alias, second]);
+    const { succeeded } = await block(installation(h), MAIN, { ...WAIT, reason: 'audit', everywhere: true });
+    await h.advance(30 * MINUTE);
+    expect([succeeded, h.ours()]).toEqual([true, LEFT]);
+    return h;
+  }
+
+  test("the other's main address has no gap, even as the blocked alias is withdrawn", async () => {
+    const h = await blocked();
+    await h.delete(alias);
+    await h.advance(30 * MINUTE);
+    expect(h.states.filter((state) => !state.includes(LEFT[0]))).toEqual([]);
+  });
+
+  test('if only the other alias is withdrawn, that is held until the block is lifted', async () => {
+    const h = await blocked();
+    await h.delete(second);
+    await h.advance(30 * MINUTE);
+    expect(await h.summary('second')).toMatchObject({ state: 'stuck', reason: 'Held' });
+    await unblock(installation(h), MAIN, WAIT);
+    await h.advance(30 * MINUTE);
+    expect(h.ours()).toEqual(STORED);
+  });
+
+  test('naming the main address in the other manifest ends the doubt', async () => {
+    const h = await blocked();
+    await h.apply(policyMember('second', VIEWER, OTHER));
+    await h.delete(alias);
+    await h.advance(30 * MINUTE);
+    expect([await h.summary('alias'), (await h.summary('second')).state]).toEqual([undefined, 'ready']);
+    expect(h.states.filter((state) => !state.includes(LEFT[0]))).toEqual([]);
+  });
+
+  test.each([true, false])('it goes with both manifests; the block is lifted first: %s', async (isLifted) => {
+    const h = await blocked();
+    if (isLifted) await unblock(installation(h), MAIN, WAIT);
+    await h.delete([alias, second]);
+    await h.advance(30 * MINUTE);
+    expect(h.ours()).toEqual([]);
+  });
+});
+
 test('no finding is taken for the spelling of a grant that the cloud lists as declared', async () => {
   const h = project();
   const rival = 'user:rival@example.com';

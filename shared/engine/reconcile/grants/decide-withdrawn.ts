@@ -1,6 +1,7 @@
+import { listSome } from '../../../collections.js';
 import type { Mode } from '../../../manifest/manifest.js';
 import { describeGrant } from '../../contracts/grant.js';
-import { observing, PAUSED } from '../../contracts/outcome.js';
+import { type Outcome, observing, PAUSED } from '../../contracts/outcome.js';
 import { originOf } from '../../records/common.js';
 import { strictest } from '../../records/control.js';
 import { type Cause, type Change, type Entry, stillInDoubt } from '../../records/ledger.js';
@@ -55,6 +56,14 @@ export function decideWithdrawn(facts: GrantFacts, all: GrantCase): GrantDecisio
   if (mode === 'enforce' || decision.state.is !== 'changing') return decision;
   const record = { action: 'observed', would: 'revoke', grant, preexisting, ...why } as const;
   return obstructed(observing(`revoke ${describeGrant(grant)}`), undefined, record);
+}
+
+/** A withdrawal must not read as finished while what may be its grant stays. */
+function heldByContest({ contested, mentions }: GrantCase, { abandonedIn }: Entry): Outcome | undefined {
+  if (contested.length === 0 || mentions.some(declares)) return undefined;
+  if (isAbandoned(withdrawalsOf(mentions), abandonedIn)) return undefined;
+  const message = `${listSome(contested.map(describeGrant))} stays: it may be the cloud's spelling of another alias, which is declared and reports Blocked. Name the main address in that manifest, or delete it`;
+  return { state: 'stuck', reason: 'Held', message };
 }
 
 /** Its last owner still stands, and has expired. An earlier owner's abandonment does not outlast that. */
@@ -122,7 +131,11 @@ function causeOf({ mentions, block }: GrantCase, entry: Entry): Cause {
 }
 
 /** With no etag to rule it out, a write in doubt is looked for through a day of checks. */
-function gone(facts: GrantFacts, { mentions }: GrantCase, { inDoubt, spelling }: Entry): GrantDecision {
+function gone(facts: GrantFacts, current: GrantCase, entry: Entry): GrantDecision {
+  const contest = heldByContest(current, entry);
+  if (contest) return obstructed(contest);
+  const { mentions } = current;
+  const { inDoubt, spelling } = entry;
   const { observation, driver, now } = facts;
   const readAt = observation.is !== 'none' && liveGrants(facts) ? observation.at : -Infinity;
   const mayStillLand = driver.writes === 'each' && stillInDoubt(inDoubt, readAt);

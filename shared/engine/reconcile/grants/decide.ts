@@ -22,7 +22,7 @@ import { declares, mentionsByGrant, owedWithoutEntry } from './mentions.js';
 import { mergeGrants } from './merge.js';
 import { ownersOf } from './ownership.js';
 import { reportOf } from './report.js';
-import { inDoubtFirst, isRespelled, restatedWith, withAppeared } from './respelling.js';
+import { inDoubtFirst, isRespelled, restatedWith, sparedByBlocks, withAppeared } from './respelling.js';
 import { reviewOf, withObstacles } from './review.js';
 import { isOfTarget, nextChanges } from './split.js';
 import { transition } from './transition.js';
@@ -85,11 +85,12 @@ function casesOf(facts: GrantFacts): GrantCase[] {
   const entries = withAppeared(facts.ledger.entries, facts.ledger.live, live);
   const liveByKey = new Map(live.map((grant) => [grant.key, grant]));
   const grants = mentionsByGrant(facts, liveByKey);
+  const spared = sparedByBlocks(grants, entries, facts.control.blocks);
   const applied = new Map(
     grants.map((each) => {
       const entry = entries.get(each.key);
       // A spelling with an entry of its own goes only with that entry.
-      const spellings = entry?.spelling?.written.filter(({ key }) => !entries.has(key)) ?? [];
+      const spellings = entry?.spelling?.written.filter(({ key }) => !entries.has(key) && !spared.has(key)) ?? [];
       return [each.key, [entry?.grant ?? owedWithoutEntry(each)?.grant ?? [], spellings].flat()];
     }),
   );
@@ -113,6 +114,8 @@ function casesOf(facts: GrantFacts): GrantCase[] {
       isLive: liveByKey.has(key) || isRespelled(entry, liveByKey),
       isMissing: additions.has(key) && !isRespelled(entry, liveByKey),
       remove: (applied.get(key) ?? []).flatMap((grant) => removals.get(grant.key) ?? []).filter(isOwn),
+      contested:
+        entry?.spelling?.written.filter(({ key }) => spared.has(key) && liveByKey.has(key) && !entries.has(key)) ?? [],
       remnants: left.filter(isOwn),
     };
   });

@@ -1,8 +1,10 @@
 import { groupBy, unique } from '../../../collections.js';
 import { digest } from '../../../json.js';
 import type { Grant } from '../../contracts/grant.js';
+import type { Block } from '../../records/control.js';
 import type { Change, Entry } from '../../records/ledger.js';
 import type { GrantCase, PlannedWrite } from './decision.js';
+import { declares, type GrantMentions } from './mentions.js';
 
 // The cloud may store a member under another address, as Google does with an alias. Only a write's answer shows that.
 
@@ -73,16 +75,37 @@ export function inDoubtFirst(changes: Change[], cases: readonly GrantCase[]): Ch
   return tries ? changes.filter((change) => entryOf(change)?.tries === tries) : changes;
 }
 
+/**
+ * Aliases of one write share their possible spellings, so a block of one of those stops them all. The others may be
+ * the spellings of aliases that are declared and not blocked, and must stay.
+ */
+export function sparedByBlocks(
+  grants: readonly GrantMentions[],
+  entries: ReadonlyMap<string, Entry>,
+  blocks: readonly Block[],
+): Set<string> {
+  const isBlocked = (grant: Grant): boolean => blocks.some(({ principal }) => principal === grant.principal);
+  const spellings = grants.flatMap(({ key, block, mentions }) => {
+    const declared = block && mentions.find(declares);
+    return declared && !isBlocked(declared.grant) ? (entries.get(key)?.spelling?.written ?? []) : [];
+  });
+  return new Set(spellings.filter((grant) => !isBlocked(grant)).map(({ key }) => key));
+}
+
 /** The grants that stay, and whose spelling these changes may remove. Writing them too leaves no gap. */
 export function restatedWith(
   changes: readonly Change[],
   entries: ReadonlyMap<string, Entry>,
   cases: GrantCase[],
 ): Grant[] {
-  const removed = new Set(changes.flatMap(({ remove }) => remove.map(({ key }) => key)));
+  const removedBy = (some: readonly Change[]): Set<string> =>
+    new Set(some.flatMap(({ remove }) => remove.map(({ key }) => key)));
+  const [all, unblocked] = [removedBy(changes), removedBy(changes.filter(({ why }) => why.cause !== 'block'))];
   const changed = new Set(changes.map(({ key }) => key));
-  return cases.flatMap(({ key, block, isLive }) => {
+  return cases.flatMap(({ key, block, isLive, mentions }) => {
     const entry = entries.get(key);
+    // Writing it may bring a blocked member back, which only a manifest that enforces would then remove.
+    const removed = mentions.some(({ mode }) => mode === 'enforce') ? all : unblocked;
     const isAtRisk = entry?.spelling?.among.some((each) => removed.has(each));
     return entry && isAtRisk && isLive && !block && !changed.has(key) ? entry.grant : [];
   });

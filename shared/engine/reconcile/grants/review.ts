@@ -36,7 +36,7 @@ export function reviewOf(facts: GrantFacts, cases: GrantCase[], decisions: Decis
     return { review: ledger.review && { ...before, findings }, history };
   }
 
-  const answered = answeredKeys(cases, decisions);
+  const answered = answeredKeys(cases, decisions, blockedKeys(facts.control, live));
   const present = new Set(live.map(({ key }) => key));
   const removals = before.removals.filter(
     ({ key, at, count }) => now < at + fightMemoryMs(count) && !(answered.has(key) && present.has(key)),
@@ -79,8 +79,13 @@ export function withObstacles(
   return { review: review && { ...review, findings: new Map(findings) }, history };
 }
 
+function blockedKeys({ blocks }: Control, live: readonly Grant[]): Set<string> {
+  const principals = new Set<string | undefined>(blocks.flatMap((block) => (block.everywhere ? block.principal : [])));
+  return new Set(live.filter(({ principal }) => principals.has(principal)).map(({ key }) => key));
+}
+
 /** The keys of the grants that a claim declares or an entry answers for, under any spelling. */
-function answeredKeys(cases: GrantCase[], decisions: Decisions): Set<string> {
+function answeredKeys(cases: GrantCase[], decisions: Decisions, blocked: ReadonlySet<string>): Set<string> {
   return new Set(
     cases.flatMap((each) => {
       const { key, entry, mentions, remnants } = each;
@@ -90,7 +95,11 @@ function answeredKeys(cases: GrantCase[], decisions: Decisions): Set<string> {
           declares(mention) || (mention.effect === 'withdraw' && mention.claim.withdrawal?.batch.is === 'incomplete'),
       );
       if (isAbandoned || !(entry || isDeclared || owedWithoutEntry(each))) return [];
-      return [key, ...remnants.map((grant) => grant.key), ...(entry ? spelledKeys(entry) : [])];
+      // An entry removes only what it wrote. A block reaches a spelling that was there first as a finding.
+      const spelled = (entry ? spelledKeys(entry) : []).filter(
+        (other) => !blocked.has(other) || entry?.spelling?.written.some((grant) => grant.key === other),
+      );
+      return [key, ...remnants.map((grant) => grant.key), ...spelled];
     }),
   );
 }
