@@ -187,6 +187,39 @@ test('nor if the alias lands late, and its main address is adopted by the read t
   expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
 });
 
+test('nor if the main address, first written with the alias, is then written without it', async () => {
+  const h = withAliases();
+  const rival = 'user:rival@example.com';
+  h.sandbox.intercept = (call, proceed) => (call.write ? call.fail('unavailable') : proceed());
+  await h.apply([alias, MANIFESTS.main]);
+  await h.apply(policyMember('alias', VIEWER, ALIAS, { annotations: { 'holdfast/mode': 'observe' } }));
+  h.sandbox.google.grant(PROJECT, VIEWER, rival);
+  h.sandbox.intercept = (_call, proceed) => proceed();
+  await h.advance(11 * MINUTE);
+  await h.apply(alias);
+  await h.delete([alias, MANIFESTS.main]);
+  expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
+});
+
+test('of two members that appear after a lost answer, neither is taken for it, even if one is adopted', async () => {
+  const h = withAliases();
+  const other = 'user:other@example.com';
+  h.sandbox.intercept = (call, proceed) => {
+    if (!call.write) return proceed();
+    h.sandbox.intercept = (next) => next.fail('unavailable');
+    proceed();
+    return call.fail('unavailable');
+  };
+  await h.apply(alias);
+  h.sandbox.google.grant(PROJECT, VIEWER, other);
+  h.sandbox.intercept = (_call, proceed) => proceed();
+  await h.apply(policyMember('other', VIEWER, other));
+  await h.delete(alias);
+  await h.advance(11 * MINUTE);
+  const { findings } = await listFindings(h.runtime, { member: MAIN });
+  expect([h.ours(), findings.length]).toEqual([[...STORED, `${VIEWER} ${other}`], 1]);
+});
+
 describe("a rival's member that is taken for the spelling after a lost answer", () => {
   const rival = 'user:rival@example.com';
   async function afterWrongGuess() {

@@ -8,7 +8,7 @@ import type { Change, Entry, LastRead, Ledger, ObjectEntry, Refusal } from './le
 import type { Codec } from './table.js';
 
 // Format 2 is format 1 with an entry's `spelling`, without which the first release would leak that grant. The grants of
-// one write may share a long `spelling` or `appeared`, so the ledger holds each once and entries give its index.
+// one write may share a long `spelling`, `appeared` or `tries`, so the ledger holds each once and entries give its index.
 
 const { flag, json, optionalNumber, optionalText, strings } = field;
 const motive = z.object({
@@ -37,7 +37,7 @@ const entry = z.object({
   kept: optionalText,
   spelling: optionalNumber,
   appeared: optionalNumber,
-  tries: optionalText,
+  tried: optionalNumber,
   foreignRemnants: strings.optional(),
   abandonedIn: optionalText,
   repairs: z
@@ -59,13 +59,15 @@ function decodeEntry(stored: z.infer<typeof entry>, { spellings, appearances }: 
     pending: intent,
     spelling = -1,
     appeared = -1,
+    tried = -1,
     ...rest
   } = stored;
   const decoded: Entry['state'] =
     state === 'written'
       ? { is: 'unconfirmed', writes: unshown + 1, claims: writtenFor, kept }
       : { is: state === 'seen' ? 'confirmed' : state };
-  return { state: decoded, ...rest, inDoubt, intent, spelling: spellings[spelling], appeared: appearances[appeared] };
+  const shared = { spelling: spellings[spelling], appeared: appearances[appeared], tries: appearances[tried] };
+  return { state: decoded, ...rest, inDoubt, intent, ...shared };
 }
 
 function encodeEntries(entries: Ledger['entries']): Shared & { entries: z.input<typeof entry>[] } {
@@ -73,8 +75,12 @@ function encodeEntries(entries: Ledger['entries']): Shared & { entries: z.input<
   const indexes = new Map<string, number>();
   const indexOf = <Value>(list: Value[], value: Value | undefined): number | undefined =>
     value && once(indexes, JSON.stringify(value), () => list.push(value) - 1);
-  const encoded = [...entries.values()].map(({ state, inDoubt, intent, spelling, appeared, ...same }) => {
-    const links = { spelling: indexOf(shared.spellings, spelling), appeared: indexOf(shared.appearances, appeared) };
+  const encoded = [...entries.values()].map(({ state, inDoubt, intent, spelling, appeared, tries, ...same }) => {
+    const links = {
+      spelling: indexOf(shared.spellings, spelling),
+      appeared: indexOf(shared.appearances, appeared),
+      tried: indexOf(shared.appearances, tries),
+    };
     return { unclear: inDoubt, pending: intent, ...same, ...links, ...encodeEntryState(state) };
   });
   return { ...shared, entries: encoded };
@@ -161,6 +167,7 @@ const stored = z.object({
   operation: z.object({ handle: json, address: json, changes: z.array(change), failedPolls: z.number() }).optional(),
   entries: z.array(entry),
   spellings: z.array(spelling).default([]),
+  /** The lists that the entries' `appeared` and `tried` point to. */
   appearances: z.array(strings).default([]),
   refusals: z.array(refusal),
   live: z.array(field.grant),

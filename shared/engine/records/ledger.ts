@@ -65,8 +65,8 @@ export interface Entry {
   spelling?: { among: string[]; written: Grant[] } | undefined;
   /** The keys that appeared beside it while its addition was in doubt. One may be its spelling. */
   appeared?: string[] | undefined;
-  /** A digest of the writes made for it meanwhile. Grants for which that is equal have landed together or not at all. */
-  tries?: string | undefined;
+  /** The writes that may have added it meanwhile, each by a digest. The grants of one write land together or not at all. */
+  tries?: string[] | undefined;
   /** What deleted members had left of this grant before it was declared. */
   foreignRemnants?: string[] | undefined;
   /** The batch in which an owner abandoned it while others still declared it. */

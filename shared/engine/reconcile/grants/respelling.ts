@@ -26,19 +26,44 @@ function undeclaredIn(entries: ReadonlyMap<string, Entry>, live: readonly Grant[
   return live.filter(({ key }) => !entries.has(key) && !spellings.has(key));
 }
 
+/** Every write that may have added `entry` held `other` too, so it cannot have landed before `other`. */
+function wasOnlyTriedWith({ tries = [] }: Entry, other: Entry): boolean {
+  return tries.every((each) => other.tries?.includes(each));
+}
+
 /**
  * A grant that is listed as it was declared has no other spelling. The members that appeared while it was absent came
  * before its write landed, so they are no spelling of anything else in that write either.
  */
 function withoutCleared(entries: ReadonlyMap<string, Entry>, landed: ReadonlySet<string>): Map<string, Entry> {
-  const witnesses = groupBy(
-    [...entries].flatMap(([key, entry]) => (entry.appeared?.length && landed.has(key) ? entry : [])),
-    ({ tries }) => tries,
-  );
+  const witnesses = [...entries].flatMap(([key, entry]) => (entry.appeared?.length && landed.has(key) ? entry : []));
   return new Map(
     [...entries].map(([key, entry]) => {
-      const cleared = entry.appeared && witnesses.get(entry.tries)?.flatMap(({ appeared = [] }) => appeared);
-      return [key, cleared ? { ...entry, appeared: entry.appeared?.filter((each) => !cleared.includes(each)) } : entry];
+      if (!entry.appeared?.length) return [key, entry];
+      const isCleared = (member: string): boolean =>
+        witnesses.some((other) => other.appeared?.includes(member) && wasOnlyTriedWith(entry, other));
+      return [key, { ...entry, appeared: entry.appeared.filter((member) => !isCleared(member)) }];
+    }),
+  );
+}
+
+/**
+ * If a write's answer lists a grant as it was sent, and that was absent until then, its earlier writes never landed.
+ * They explain no member that has appeared, whichever other grants they held.
+ */
+export function withoutUnlanded(
+  entries: ReadonlyMap<string, Entry>,
+  { changes, live }: PlannedWrite,
+  listed: ReadonlySet<string>,
+): Map<string, Entry> {
+  const before = keysThatLanded(live.grants, entries);
+  const stayedAbsent = changes.filter(({ key, add }) => add && listed.has(key) && !before.has(key));
+  const neverLanded = new Set(stayedAbsent.flatMap(({ key }) => entries.get(key)?.tries ?? []));
+  return new Map(
+    [...entries].map(([key, entry]) => {
+      if (!entry.appeared?.length) return [key, entry];
+      const tries = entry.tries?.filter((each) => !neverLanded.has(each));
+      return [key, { ...entry, tries, appeared: tries?.length ? entry.appeared : [] }];
     }),
   );
 }
@@ -65,14 +90,22 @@ export function withAppeared(
 }
 
 /**
- * An addition beside which members have appeared is written again with only those that it was first written with.
- * Another grant in that write could be its spelling, and the answer would then not clear those members.
+ * An addition beside which members have appeared is written again with only those that it was always tried with.
+ * Another grant in that write could be its spelling, and the answer would then not clear those members. The one with
+ * the most tries goes first, since its answer can clear the most.
  */
 export function inDoubtFirst(changes: Change[], cases: readonly GrantCase[]): Change[] {
   const inDoubt = new Map(cases.flatMap(({ key, entry }) => (entry?.appeared ? [[key, entry]] : [])));
   const entryOf = ({ key, add }: Change): Entry | undefined => add && inDoubt.get(key);
-  const tries = changes.map(entryOf).find((entry) => entry?.appeared?.length)?.tries;
-  return tries ? changes.filter((change) => entryOf(change)?.tries === tries) : changes;
+  const [first] = changes
+    .flatMap((change) => entryOf(change) ?? [])
+    .filter(({ appeared }) => appeared?.length)
+    .sort((a, b) => (b.tries?.length ?? 0) - (a.tries?.length ?? 0));
+  if (!first) return changes;
+  return changes.filter((change) => {
+    const entry = entryOf(change);
+    return entry && wasOnlyTriedWith(first, entry);
+  });
 }
 
 /**
@@ -130,13 +163,6 @@ export function spellingsOf(
   const sent = [...changes.flatMap(({ add }) => add ?? []), ...restate];
   const [listed, removed] = [keysOf(answer), keysOf(changes.flatMap(({ remove }) => remove))];
   const expected = keysOf([...live.grants.filter(({ key }) => !removed.has(key)), ...sent]);
-  // If a grant that needs no respelling was still absent, its earlier writes never landed, so no member that
-  // appeared can be their spelling.
-  const before = keysThatLanded(live.grants, entries);
-  const stayedAbsent = sent.filter(({ key }) => listed.has(key) && !before.has(key));
-  const neverLanded = new Set(stayedAbsent.flatMap(({ key }) => entries.get(key)?.tries ?? []));
-  const appearedBeside = (entry: Entry | undefined): Set<string> =>
-    new Set(neverLanded.has(entry?.tries ?? '') ? [] : entry?.appeared);
   const spellings = new Map<string, Entry['spelling']>();
   for (const [binding, unlisted] of groupBy(
     sent.filter(({ key }) => !listed.has(key)),
@@ -147,7 +173,7 @@ export function spellingsOf(
     for (const { key } of unlisted) {
       const entry = entries.get(key);
       // An earlier write whose answer was lost explains as many new members as it had unlisted ones, and no more.
-      const earlier = appearedBeside(entry);
+      const earlier = new Set(entry?.appeared);
       const late = beside.filter((grant) => earlier.has(grant.key) && expected.has(grant.key));
       const fresh = added.length + late.length <= unlisted.length ? [...added, ...late] : added;
       const writtenKeys = keysOf([...fresh, ...(entry?.spelling?.written ?? [])]);

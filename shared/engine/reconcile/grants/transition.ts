@@ -1,3 +1,4 @@
+import { unique } from '../../../collections.js';
 import { digest } from '../../../json.js';
 import type { LiveGrants } from '../../contracts/driver.js';
 import { mayHaveLanded } from '../../contracts/driver.js';
@@ -18,7 +19,7 @@ import { fightMemoryMs, laterMs, soonMs } from '../../timing.js';
 import type { TargetEvent, Transition, WriteEvent, WriteResult } from '../model.js';
 import { MAX_UNCONFIRMED_WRITES } from './decide-declared.js';
 import type { EntryEvent, Learned, PlannedWrite } from './decision.js';
-import { spellingsOf, withAppeared } from './respelling.js';
+import { spellingsOf, withAppeared, withoutUnlanded } from './respelling.js';
 import { removalRecord } from './review.js';
 import { isOfTarget } from './split.js';
 
@@ -128,14 +129,19 @@ function intended(next: Next, write: PlannedWrite, at: number): void {
   const { etag } = write.live;
   for (const { key, entry } of write.changes) if (entry && !next.entries.has(key)) next.entries.set(key, entry);
   setIntents(next, write, true);
+  const thisTry = digest([write.id, etag]);
+  const inDoubtWith = ({ appeared, tries = [] }: Entry): Partial<Entry> => ({
+    appeared: appeared ?? [],
+    // A repeat is listed again, so that a failure can take back this try alone.
+    tries: [...unique(appeared ? tries : []), thisTry],
+  });
   touch(next, write, (entry, why, adds) =>
     withFields(entry, {
       touchedAt: at,
       intent: { ...why, adds },
       // A late removal without an etag is mere drift, which the next check repairs.
       inDoubt: adds || etag ? oneMore(entry.inDoubt, at, etag) : entry.inDoubt,
-      appeared: adds && etag ? (entry.appeared ?? []) : entry.appeared,
-      tries: etag && digest([entry.appeared && entry.tries, write.id]),
+      ...(adds && etag ? inDoubtWith(entry) : {}),
     }),
   );
 }
@@ -148,13 +154,20 @@ function failed(next: Next, event: Result<'failed'>): void {
   const isRefused = only && !other && !isOfTarget(event);
   touch(next, write, (entry, _why, adds) => {
     const inDoubt = adds || write.live.etag ? oneFewer(entry.inDoubt) : entry.inDoubt;
-    const appeared = isRefused || (!inDoubt && entry.appeared?.length === 0) ? undefined : entry.appeared;
-    if (entry.state.is === 'intended' && !inDoubt && !appeared) return undefined;
-    // The intent is kept only if an earlier write may have landed, so that the history records that once.
-    const mayStillLand = inDoubt && (entry.state.is === 'intended' || entry.intent?.adds === false);
-    return { ...entry, inDoubt, appeared, intent: mayStillLand ? entry.intent : undefined };
+    const tries = adds ? entry.tries?.slice(0, -1) : entry.tries;
+    return afterFailure({ ...entry, inDoubt, tries }, !!isRefused);
   });
   if (isRefused) refuse(next, only, event);
+}
+
+/** What is left of an entry once it is certain that its last write did not land. */
+function afterFailure(entry: Entry, isRefused: boolean): Entry | undefined {
+  const { inDoubt, state, intent, tries } = entry;
+  const appeared = isRefused || (!inDoubt && entry.appeared?.length === 0) ? undefined : entry.appeared;
+  if (state.is === 'intended' && !inDoubt && !appeared) return undefined;
+  // The intent is kept only if an earlier write may have landed, so that the history records that once.
+  const mayStillLand = inDoubt && (state.is === 'intended' || intent?.adds === false);
+  return { ...entry, appeared, tries: appeared && tries, intent: mayStillLand ? intent : undefined };
 }
 
 const LACKS: Partial<Record<string, Refusal['lacks']>> = { quota: 'room', denied: 'permission' };
@@ -177,9 +190,10 @@ function refuse(
 }
 
 function succeeded(next: Next, { write, answer, at }: Result<'succeeded'>): void {
+  const listed = new Set(answer?.grants.map(({ key }) => key));
+  next.entries = withoutUnlanded(next.entries, write, listed);
   const { entries, refusals, history } = next;
   const spellings = answer ? spellingsOf(write, answer.grants, entries) : new Map<string, undefined>();
-  const listed = new Set(answer?.grants.map(({ key }) => key));
   // The etag has moved, so no earlier write can land any more.
   if (write.live.etag) for (const [key, entry] of entries) entries.set(key, { ...entry, inDoubt: undefined });
   for (const change of write.changes) {
