@@ -259,6 +259,58 @@ describe("a rival's member that is taken for the spelling after a lost answer", 
   });
 });
 
+describe('an alias that Google no longer knows', () => {
+  const other = 'user:other@example.com';
+  const leaver = policyMember('leaver', VIEWER, other);
+  const retire = (h) => {
+    h.sandbox.google.removeAlias(ALIAS);
+    h.sandbox.google.conditions.unknownMembers = [ALIAS];
+  };
+  const doubts = {
+    'its answer was lost': (h) => {
+      const lost = [true];
+      h.sandbox.intercept = (call, proceed) => {
+        const response = proceed();
+        return call.write && lost.pop() ? call.fail('unavailable') : response;
+      };
+    },
+    'its main address was there first': (h) => h.sandbox.google.grant(PROJECT, VIEWER, MAIN),
+  };
+  const removals = {
+    withdrawal: (h) => h.delete(leaver),
+    block: (h) => block(installation(h), other, { ...WAIT, reason: 'audit' }),
+  };
+  const cases = Object.keys(removals).flatMap((removal) => Object.keys(doubts).map((doubt) => [removal, doubt]));
+
+  test.each(cases)('holds up no %s of another member, though %s', async (removal, doubt) => {
+    const h = withAliases();
+    await h.apply(leaver);
+    doubts[doubt](h);
+    await h.apply(alias);
+    retire(h);
+    await removals[removal](h);
+    await h.advance(MINUTE);
+    expect(h.ours()).toEqual(STORED);
+    expect(await h.summary('alias')).toMatchObject({ state: 'stuck', message: expect.stringContaining('not exist') });
+    await h.delete(alias);
+    await h.advance(MINUTE);
+    expect(h.ours()).toEqual(doubt === 'its answer was lost' ? [] : STORED);
+  });
+
+  test('keeps its known main address from going with another manifest, and that one says why', async () => {
+    const h = withAliases();
+    await h.apply([MANIFESTS.main]);
+    await h.apply(alias);
+    await h.apply(leaver);
+    retire(h);
+    await h.delete([MANIFESTS.main, leaver]);
+    await h.advance(11 * MINUTE);
+    expect(h.ours()).toEqual(STORED);
+    const message = expect.stringContaining('analysts@example.com does not exist');
+    expect(await h.summary('main')).toMatchObject({ reason: 'DeleteFailed', message });
+  });
+});
+
 test("a finding that may be an alias's spelling goes once the main address is declared instead", async () => {
   const h = withAliases();
   const other = 'user:other@example.com';

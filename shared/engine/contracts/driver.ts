@@ -51,7 +51,7 @@ export class CloudError extends Error {
   /** How long the cloud asked its callers to wait, if it said. */
   retryAfterMs: number | undefined;
 
-  /** `suspects` are the keys of the grants that the cloud's answer names. They only speed up splitting a write. */
+  /** `suspects` are the keys of the grants that the cloud's answer names, so that a write can go on without them. */
   constructor(
     readonly failure: Failure,
     message: string,

@@ -155,6 +155,10 @@ export class GoogleSandbox implements Service {
     this.#estate.aliases.set(foldMember(alias) ?? alias, main);
   }
 
+  removeAlias(alias: string): void {
+    this.#estate.aliases.delete(foldMember(alias) ?? alias);
+  }
+
   /** The member keeps these capitals from now on, whoever grants it. */
   grant(resource: string, role: string, member: string, { actor, condition }: GrantOptions = {}): void {
     if (editAccess(this.#estate, resource, 'grant', { role, member, condition }, actor ?? OUTSIDER)) return;

@@ -145,6 +145,6 @@ function nextWrite(
   }
   const id = digest({ add: changes.flatMap(({ add }) => add ?? []), remove: changes.flatMap(({ remove }) => remove) });
   const address = driver.writes === 'each' ? changes[0].address : ledger.target.address;
-  const restate = restatedWith(changes, ledger.entries, cases);
+  const restate = restatedWith(changes, facts, cases);
   return { do: 'write', write: { id, address, changes, live, restate, uses: changes.flatMap(({ uses }) => uses) } };
 }

@@ -1,9 +1,10 @@
 import { groupBy, unique } from '../../../collections.js';
 import { digest } from '../../../json.js';
+import type { CloudError } from '../../contracts/driver.js';
 import type { Grant } from '../../contracts/grant.js';
 import type { Block } from '../../records/control.js';
-import type { Change, Entry } from '../../records/ledger.js';
-import type { GrantCase, PlannedWrite } from './decision.js';
+import { type Change, type Entry, spelledKeys } from '../../records/ledger.js';
+import type { GrantCase, GrantFacts, PlannedWrite } from './decision.js';
 import { declares, type GrantMentions } from './mentions.js';
 
 // The cloud may store a member under another address, as Google does with an alias. Only a write's answer shows that.
@@ -125,22 +126,45 @@ export function sparedByBlocks(
   return new Set(spellings.filter((grant) => !isBlocked(grant)).map(({ key }) => key));
 }
 
+function removedBy(changes: readonly Change[]): Set<string> {
+  return new Set(changes.flatMap(({ remove }) => remove.map(({ key }) => key)));
+}
+
+function removedWithoutBlock(changes: readonly Change[]): Set<string> {
+  return removedBy(changes.filter(({ why }) => why.cause !== 'block'));
+}
+
 /** The grants that stay, and whose spelling these changes may remove. Writing them too leaves no gap. */
 export function restatedWith(
   changes: readonly Change[],
-  entries: ReadonlyMap<string, Entry>,
+  { ledger, failures }: GrantFacts,
   cases: GrantCase[],
 ): Grant[] {
-  const removedBy = (some: readonly Change[]): Set<string> =>
-    new Set(some.flatMap(({ remove }) => remove.map(({ key }) => key)));
-  const [all, unblocked] = [removedBy(changes), removedBy(changes.filter(({ why }) => why.cause !== 'block'))];
+  const [all, unblocked] = [removedBy(changes), removedWithoutBlock(changes)];
   const changed = new Set(changes.map(({ key }) => key));
+  const refused = failures.flatMap(({ error }) => refusedAliases(changes, error, ledger.entries));
   return cases.flatMap(({ key, block, isLive, mentions }) => {
-    const entry = entries.get(key);
+    const entry = ledger.entries.get(key);
     // Writing it may bring a blocked member back, which only a manifest that enforces would then remove.
     const removed = mentions.some(({ mode }) => mode === 'enforce') ? all : unblocked;
     const isAtRisk = entry?.spelling?.among.some((each) => removed.has(each));
-    return entry && isAtRisk && isLive && !block && !changed.has(key) ? entry.grant : [];
+    return entry && isAtRisk && isLive && !block && !changed.has(key) && !refused.includes(key) ? entry.grant : [];
+  });
+}
+
+/**
+ * The aliases that the cloud has refused by name, and that these changes can do without. Such an alias holds up only
+ * the withdrawal of what is known to be its spelling, not of every member that might be.
+ */
+export function refusedAliases(
+  changes: readonly Change[],
+  { suspects }: CloudError,
+  entries: ReadonlyMap<string, Entry>,
+): string[] {
+  const removed = removedWithoutBlock(changes);
+  return suspects.filter((key) => {
+    const entry = entries.get(key);
+    return entry?.spelling && !spelledKeys(entry).some((each) => removed.has(each));
   });
 }
 
@@ -161,7 +185,7 @@ export function spellingsOf(
 ): Map<string, Entry['spelling']> {
   const keysOf = (grants: readonly Grant[]): Set<string> => new Set(grants.map(({ key }) => key));
   const sent = [...changes.flatMap(({ add }) => add ?? []), ...restate];
-  const [listed, removed] = [keysOf(answer), keysOf(changes.flatMap(({ remove }) => remove))];
+  const [listed, removed] = [keysOf(answer), removedBy(changes)];
   const expected = keysOf([...live.grants.filter(({ key }) => !removed.has(key)), ...sent]);
   const spellings = new Map<string, Entry['spelling']>();
   for (const [binding, unlisted] of groupBy(

@@ -19,7 +19,7 @@ import { fightMemoryMs, laterMs, soonMs } from '../../timing.js';
 import type { TargetEvent, Transition, WriteEvent, WriteResult } from '../model.js';
 import { MAX_UNCONFIRMED_WRITES } from './decide-declared.js';
 import type { EntryEvent, Learned, PlannedWrite } from './decision.js';
-import { spellingsOf, withAppeared, withoutUnlanded } from './respelling.js';
+import { refusedAliases, spellingsOf, withAppeared, withoutUnlanded } from './respelling.js';
 import { removalRecord } from './review.js';
 import { isOfTarget } from './split.js';
 
@@ -151,7 +151,9 @@ function failed(next: Next, event: Result<'failed'>): void {
   if (mayHaveLanded(error)) return;
   setIntents(next, write, false);
   const [only, other] = write.changes;
-  const isRefused = only && !other && !isOfTarget(event);
+  const refused = refusedAliases(write.changes, error, next.entries);
+  const isOfAlias = write.restate.some(({ key }) => refused.includes(key));
+  const isRefused = only && !other && !isOfTarget(event) && !isOfAlias;
   touch(next, write, (entry, _why, adds) => {
     const inDoubt = adds || write.live.etag ? oneFewer(entry.inDoubt) : entry.inDoubt;
     const tries = adds ? entry.tries?.slice(0, -1) : entry.tries;
