@@ -2,7 +2,7 @@ import { unique } from '../collections.js';
 import { targetKey } from '../engine/contracts/grant.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
 import { originOf } from '../engine/records/common.js';
-import { type Control, controls, DEFAULT_CONTROL, readControl } from '../engine/records/control.js';
+import { blockOf, type Control, controls, DEFAULT_CONTROL, readControl } from '../engine/records/control.js';
 import { commitWithHistory, type HistoryEvent } from '../engine/records/history-writes.js';
 import { retryOnConflict } from '../engine/records/table.js';
 import { describeIdentity, type Guard, type Mode, type Origin } from '../manifest/manifest.js';
@@ -78,7 +78,7 @@ export async function block(
   await changeControl(runtime, options, (control) => {
     const others = control.blocks.filter((each) => each.principal !== principal);
     // Blocking again, as for a guard's confirmation, must not narrow the block.
-    const everywhere = options.everywhere || control.blocks.find((each) => each.principal === principal)?.everywhere;
+    const everywhere = options.everywhere || blockOf(control.blocks, principal)?.everywhere;
     const blocks = [
       ...others,
       { principal, member, reason, actor, ref, confirm, everywhere, since: runtime.clock.now() },
@@ -122,7 +122,7 @@ export interface UnblockReport extends Recheck {
 export async function unblock(installation: Installation, member: string, options: Operator): Promise<UnblockReport> {
   const { runtime } = installation;
   const principal = principalOf(runtime, member);
-  const isBlocked = ({ blocks }: Control): boolean => blocks.some((each) => each.principal === principal);
+  const isBlocked = ({ blocks }: Control): boolean => !!blockOf(blocks, principal);
   const before = await changeControl(runtime, options, (control) => {
     const blocks = control.blocks.filter((each) => each.principal !== principal);
     return isBlocked(control)

@@ -2,7 +2,7 @@ import { chunk } from '../collections.js';
 import type { Grant, Target } from '../engine/contracts/grant.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
 import { enqueueTargets } from '../engine/enqueue.js';
-import { readControl } from '../engine/records/control.js';
+import { blockOf, readControl } from '../engine/records/control.js';
 import type { Disposition, Finding } from '../engine/records/findings.js';
 import { commitWithHistory, type HistoryRecord } from '../engine/records/history-writes.js';
 import { type Ledger, ledgers } from '../engine/records/ledger.js';
@@ -115,7 +115,7 @@ export async function accept(
   const { reason, actor, ref, until } = terms;
   const { names = [], matches } = await matcherOf(runtime, selection);
   const principal = runtime.registry.principal(selection.member);
-  const block = (await readControl(runtime)).blocks.find((each) => each.principal === principal);
+  const block = blockOf((await readControl(runtime)).blocks, principal);
   if (block)
     throw new UserError(`${block.member} is blocked, which no acceptance outranks. Run holdfast unblock first.`);
   if ((until ?? Infinity) <= runtime.clock.now()) throw new UserError('--until has passed already; give a later time.');

@@ -2,7 +2,7 @@ import { describeGrant, type Grant, type Target, targetKey } from '../engine/con
 import type { Subject } from '../engine/contracts/guardrails.js';
 import { combine, type Outcome } from '../engine/contracts/outcome.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
-import { type Control, strictest } from '../engine/records/control.js';
+import { blockOf, type Control, strictest } from '../engine/records/control.js';
 import {
   type Claim,
   isDeleted,
@@ -126,7 +126,7 @@ function refusalOf(
   const grant = describeGrant(subject.grant);
   const rule = settings.guardrails.forbids(subject);
   if (rule) return { state: 'stuck', reason: 'Guardrail', message: `${grant} is forbidden: ${rule}` };
-  const block = blocks.find(({ principal }) => principal === subject.grant.principal);
+  const block = blockOf(blocks, subject.grant.principal);
   if (!block) return undefined;
   const message = `${grant} is blocked (${block.reason}). To lift that, run: holdfast unblock ${block.member}`;
   return { state: 'stuck', reason: 'Blocked', message };

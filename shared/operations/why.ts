@@ -2,7 +2,7 @@ import { compareText, once, unique } from '../collections.js';
 import { type Condition, describeGrant, type Grant, type Target, targetKey } from '../engine/contracts/grant.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
 import { originOf } from '../engine/records/common.js';
-import { readControl } from '../engine/records/control.js';
+import { blockOf, readControl } from '../engine/records/control.js';
 import { type Ledger, ledgers } from '../engine/records/ledger.js';
 import { type Claim, nameOf, RESOURCE_TAGS, type Resource, reasonOf, resources } from '../engine/records/resource.js';
 import type { OnCorrupt } from '../engine/records/table.js';
@@ -81,7 +81,7 @@ export async function explain(
       managed: false,
       declaredBy: [],
       preexisting: false,
-      blocked: blocks.find((block) => block.principal === principal)?.reason,
+      blocked: blockOf(blocks, principal)?.reason,
     }));
 
   const unread = new Set<string>();

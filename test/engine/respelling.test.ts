@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { block, unblock } from '../../shared/operations/controls.js';
+import { block } from '../../shared/operations/controls.js';
 import { revoke } from '../../shared/operations/dispositions.js';
 import { listFindings } from '../../shared/operations/findings.js';
 import { why } from '../../shared/operations/why.js';
@@ -8,31 +8,10 @@ import { startEmbedded } from '../e2e/installations.js';
 import { CONFIRMED, exclusive } from '../findings/estate.js';
 import { held, PROJECT, policyMember } from '../google-iam/manifests.js';
 import { crashAtEveryCall } from '../support/crash.js';
+import { ALIAS, MAIN, MANIFESTS, STORED, withAliases } from './aliases.js';
 import { installation, MINUTE, permutations, project, VIEWER, WAIT } from './estate.js';
 
-// Google takes a group's alias, and stores its main address.
-
-const [MAIN, ALIAS, SECOND] = ['data-team', 'analysts', 'bi'].map((name) => `group:${name}@example.com`);
-const STORED = [`${VIEWER} ${MAIN}`];
-const MANIFESTS = {
-  main: policyMember('main', VIEWER, MAIN),
-  alias: policyMember('alias', VIEWER, ALIAS),
-  second: policyMember('second', VIEWER, SECOND),
-};
 const { alias, second } = MANIFESTS;
-
-/** `states` has the policy after each cloud write. */
-function withAliases() {
-  const h = project();
-  for (const each of [ALIAS, SECOND]) h.sandbox.google.addAlias(each, MAIN);
-  const states: string[][] = [];
-  h.sandbox.intercept = (call, proceed) => {
-    const response = proceed();
-    if (call.write) states.push(h.ours());
-    return response;
-  };
-  return Object.assign(h, { states });
-}
 
 test('through the built command, an alias is ready, notes the stored address, and goes with its manifest', async () => {
   const { sandbox, holdfast } = await startEmbedded();
@@ -322,87 +301,6 @@ test("a finding that may be an alias's spelling goes once the main address is de
   expect([h.ours(), h.states.filter((state) => !state.includes(STORED[0]))]).toEqual([STORED, []]);
 });
 
-test.each([
-  ['another member', 'user:other@example.com', STORED, 'UpToDate'],
-  ['the main address', MAIN, [`${VIEWER} user:other@example.com`], 'Blocked'],
-])("a block everywhere removes %s, though it may be an alias's spelling", async (_, member, left, reason) => {
-  const h = withAliases();
-  for (const each of [MAIN, 'user:other@example.com']) h.sandbox.google.grant(PROJECT, VIEWER, each);
-  await h.apply(alias);
-  const { succeeded } = await block(installation(h), member, { ...WAIT, reason: 'audit', everywhere: true });
-  expect([succeeded, h.ours(), (await h.summary('alias')).reason]).toEqual([true, left, reason]);
-  expect(h.states.filter((state) => !state.includes(left[0]))).toEqual([]);
-});
-
-test.each([
-  ['enforce', []],
-  ['observe', []],
-  ['observe', ['user:other@example.com']],
-])('a block everywhere removes the earlier main address of an alias in %s mode, beside %j', async (mode, others) => {
-  const h = withAliases();
-  for (const each of [MAIN, ...others]) h.sandbox.google.grant(PROJECT, VIEWER, each);
-  await h.apply([alias, policyMember('enforcing', 'roles/browser', 'group:ops@example.com')]);
-  await h.apply(policyMember('alias', VIEWER, ALIAS, { annotations: { 'holdfast/mode': mode } }));
-  const { succeeded } = await block(installation(h), MAIN, { ...WAIT, reason: 'audit', everywhere: true });
-  const viewers = () => h.ours().filter((grant) => grant.startsWith(VIEWER));
-  const left = others.map((member) => `${VIEWER} ${member}`);
-  expect([succeeded, viewers()]).toEqual([true, left]);
-  await h.advance(30 * MINUTE);
-  expect(viewers()).toEqual(left);
-});
-
-describe.each([
-  ['came with it', []],
-  ['was there first', [MAIN]],
-])('two aliases in one write, and a block of the main address of one, which %s', (_, before) => {
-  const OTHER = 'group:bi-team@example.com';
-  const LEFT = [`${VIEWER} ${OTHER}`];
-  async function blocked() {
-    const h = withAliases();
-    h.sandbox.google.addAlias(SECOND, OTHER);
-    for (const member of before) h.sandbox.google.grant(PROJECT, VIEWER, member);
-    await h.apply([alias, second]);
-    const { succeeded } = await block(installation(h), MAIN, { ...WAIT, reason: 'audit', everywhere: true });
-    await h.advance(30 * MINUTE);
-    expect([succeeded, h.ours()]).toEqual([true, LEFT]);
-    return h;
-  }
-
-  test("the other's main address has no gap, even as the blocked alias is withdrawn", async () => {
-    const h = await blocked();
-    await h.delete(alias);
-    await h.advance(30 * MINUTE);
-    expect(h.states.filter((state) => !state.includes(LEFT[0]))).toEqual([]);
-  });
-
-  test('if only the other alias is withdrawn, that is held until the block is lifted', async () => {
-    const h = await blocked();
-    await h.delete(second);
-    await h.advance(30 * MINUTE);
-    expect(await h.summary('second')).toMatchObject({ state: 'stuck', reason: 'Held' });
-    await unblock(installation(h), MAIN, WAIT);
-    await h.advance(30 * MINUTE);
-    expect(h.ours()).toEqual(STORED);
-  });
-
-  test('naming the main address in the other manifest ends the doubt', async () => {
-    const h = await blocked();
-    await h.apply(policyMember('second', VIEWER, OTHER));
-    await h.delete(alias);
-    await h.advance(30 * MINUTE);
-    expect([await h.summary('alias'), (await h.summary('second')).state]).toEqual([undefined, 'ready']);
-    expect(h.states.filter((state) => !state.includes(LEFT[0]))).toEqual([]);
-  });
-
-  test.each([true, false])('it goes with both manifests; the block is lifted first: %s', async (isLifted) => {
-    const h = await blocked();
-    if (isLifted) await unblock(installation(h), MAIN, WAIT);
-    await h.delete([alias, second]);
-    await h.advance(30 * MINUTE);
-    expect(h.ours()).toEqual([]);
-  });
-});
-
 test('no finding is taken for the spelling of a grant that the cloud lists as declared', async () => {
   const h = project();
   const rival = 'user:rival@example.com';
@@ -449,25 +347,6 @@ test('it rests, is repaired after drift, and still goes with its manifest', asyn
   await h.delete(alias);
   expect(h.states).toEqual([STORED, STORED, []]);
   expect((await h.history()).map(({ action }) => action)).toEqual(['granted', 'repaired', 'revoked']);
-});
-
-test.each([MAIN, ALIAS])('a block of %s revokes it until it is lifted', async (member) => {
-  const h = withAliases();
-  await h.apply(alias);
-  expect((await block(installation(h), member, { ...WAIT, reason: 'audit' })).succeeded).toBe(true);
-  await h.advance(21 * MINUTE);
-  await h.apply(alias);
-  expect((await h.summary('alias')).reason).toBe('Blocked');
-  await unblock(installation(h), member, WAIT);
-  await h.delete(alias);
-  expect(h.states).toEqual([STORED, [], STORED, []]);
-});
-
-test('an alias that is first declared while its main address is blocked does not stay granted', async () => {
-  const h = withAliases();
-  await block(installation(h), MAIN, { ...WAIT, reason: 'audit' });
-  await h.apply(alias);
-  expect([h.ours(), (await h.summary('alias')).reason]).toEqual([[], 'Blocked']);
 });
 
 test.each([MAIN, ALIAS])('`why` traces %s to the manifest', async (member) => {

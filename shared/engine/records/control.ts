@@ -18,6 +18,11 @@ const block = z.object({
 });
 export type Block = z.infer<typeof block>;
 
+/** A principal has at most one block. */
+export function blockOf(blocks: readonly Block[], principal: string | undefined): Block | undefined {
+  return blocks.find((each) => each.principal === principal);
+}
+
 /** What an operator has set for the whole installation. */
 const control = z.object({ key: z.string(), mode: z.enum(MODES), blocks: z.array(block) });
 export type Control = z.infer<typeof control>;

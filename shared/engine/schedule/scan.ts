@@ -12,6 +12,7 @@ import { Assessor, rememberContents } from '../reconcile/assess.js';
 import { risksOf } from '../reconcile/grants/review.js';
 import type { Invocation } from '../reconcile/pass.js';
 import { storeAliases, storedAlias } from '../records/alias.js';
+import { blockOf } from '../records/control.js';
 import { type Ledger, lastReadOf, ledgers } from '../records/ledger.js';
 import { isSyncRequested, SCHEDULE_TAGS, type Schedule, schedules, type Watcher } from '../records/schedule.js';
 import { type Scan, scanPages, scanPageTag, scopes, type WatchedScope } from '../records/scope.js';
@@ -146,7 +147,7 @@ async function isOutdated({ runtime, assessor, control }: Scanning, family: stri
   for (const { grant, assessment: before, risks } of ledger.review.findings.values()) {
     const assessment = await assessor.assess(driver, ledger.target, grant, 'daily');
     const isSame = sameJson({ ...assessment, until: 0 }, { ...before, until: 0 });
-    const isBlocked = control.blocks.some(({ principal, everywhere }) => everywhere && principal === grant.principal);
+    const isBlocked = blockOf(control.blocks, grant.principal)?.everywhere;
     if (!isSame || isBlocked || !sameJson(risksOf({ grant, assessment }, rules), risks)) return true;
   }
   return false;

@@ -2,7 +2,7 @@ import type { Guard, Mode } from '../../../manifest/manifest.js';
 import { describeGrant, grantFingerprint } from '../../contracts/grant.js';
 import { type Outcome, observing, PAUSED, UPDATING } from '../../contracts/outcome.js';
 import { originOf } from '../../records/common.js';
-import { strictest } from '../../records/control.js';
+import { type Block, blockOf, type Control, strictest } from '../../records/control.js';
 import type { Finding } from '../../records/findings.js';
 import type { Cause } from '../../records/ledger.js';
 import { isOpen } from '../../records/resource.js';
@@ -76,11 +76,16 @@ function decideRemoval(facts: GrantFacts, finding: Finding, order: Order): Grant
   return slowFight(facts, finding, order) ?? { state: { is: 'changing', change, removal, confirm } };
 }
 
-function orderFor({ control, claimants }: GrantFacts, finding: Finding, all: Owner[]): Order | undefined {
-  const { grant, state, assessment } = finding;
+function blockAgainst({ blocks }: Control, { grant, state, assessment }: Finding): Block | undefined {
   // A block never removes a denial, so that is the doing of whoever named it.
-  const blocks = assessment?.denial && state.is === 'revoking' ? [] : control.blocks;
-  const block = blocks.find(({ principal, everywhere }) => everywhere && principal === grant.principal);
+  if (assessment?.denial && state.is === 'revoking') return undefined;
+  const block = blockOf(blocks, grant.principal);
+  return block?.everywhere ? block : undefined;
+}
+
+function orderFor({ control, claimants }: GrantFacts, finding: Finding, all: Owner[]): Order | undefined {
+  const { grant, state } = finding;
+  const block = blockAgainst(control, finding);
   const operator = block ?? (state.is === 'revoking' ? state : undefined);
   if (operator) {
     const modes = claimants.flatMap(({ claim, mode }) => (claim.withdrawal ? [] : mode));

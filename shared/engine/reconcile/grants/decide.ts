@@ -1,6 +1,8 @@
 import { groupBy, unique } from '../../../collections.js';
 import { digest } from '../../../json.js';
 import type { LiveGrants } from '../../contracts/driver.js';
+import type { Grant } from '../../contracts/grant.js';
+import type { Entry } from '../../records/ledger.js';
 import { earliest } from '../../timing.js';
 import { isPaused } from '../claimants.js';
 import type { Decision, Step, TargetError } from '../model.js';
@@ -22,7 +24,7 @@ import { declares, mentionsByGrant, owedWithoutEntry } from './mentions.js';
 import { mergeGrants } from './merge.js';
 import { ownersOf } from './ownership.js';
 import { reportOf } from './report.js';
-import { inDoubtFirst, isRespelled, restatedWith, sparedByBlocks, withAppeared } from './respelling.js';
+import { contestedKeys, inDoubtFirst, isRespelled, restatedWith, withAppeared } from './respelling.js';
 import { reviewOf, withObstacles } from './review.js';
 import { isOfTarget, nextChanges } from './split.js';
 import { transition } from './transition.js';
@@ -85,12 +87,14 @@ function casesOf(facts: GrantFacts): GrantCase[] {
   const entries = withAppeared(facts.ledger.entries, facts.ledger.live, live);
   const liveByKey = new Map(live.map((grant) => [grant.key, grant]));
   const grants = mentionsByGrant(facts, liveByKey);
-  const spared = sparedByBlocks(grants, entries, facts.control.blocks);
+  const contested = contestedKeys(grants, entries, facts.control.blocks);
+  // A spelling with an entry of its own goes only with that entry.
+  const writtenFor = (entry: Entry | undefined): Grant[] =>
+    entry?.spelling?.written.filter(({ key }) => !entries.has(key)) ?? [];
   const applied = new Map(
     grants.map((each) => {
       const entry = entries.get(each.key);
-      // A spelling with an entry of its own goes only with that entry.
-      const spellings = entry?.spelling?.written.filter(({ key }) => !entries.has(key) && !spared.has(key)) ?? [];
+      const spellings = writtenFor(entry).filter(({ key }) => !contested.has(key));
       return [each.key, [entry?.grant ?? owedWithoutEntry(each)?.grant ?? [], spellings].flat()];
     }),
   );
@@ -114,8 +118,7 @@ function casesOf(facts: GrantFacts): GrantCase[] {
       isLive: liveByKey.has(key) || isRespelled(entry, liveByKey),
       isMissing: additions.has(key) && !isRespelled(entry, liveByKey),
       remove: (applied.get(key) ?? []).flatMap((grant) => removals.get(grant.key) ?? []).filter(isOwn),
-      contested:
-        entry?.spelling?.written.filter(({ key }) => spared.has(key) && liveByKey.has(key) && !entries.has(key)) ?? [],
+      contested: writtenFor(entry).filter((grant) => contested.has(grant.key) && liveByKey.has(grant.key)),
       remnants: left.filter(isOwn),
     };
   });

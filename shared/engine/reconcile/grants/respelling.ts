@@ -2,7 +2,7 @@ import { groupBy, unique } from '../../../collections.js';
 import { digest } from '../../../json.js';
 import type { CloudError } from '../../contracts/driver.js';
 import type { Grant } from '../../contracts/grant.js';
-import type { Block } from '../../records/control.js';
+import { type Block, blockOf } from '../../records/control.js';
 import { type Change, type Entry, spelledKeys } from '../../records/ledger.js';
 import type { GrantCase, GrantFacts, PlannedWrite } from './decision.js';
 import { declares, type GrantMentions } from './mentions.js';
@@ -110,15 +110,15 @@ export function inDoubtFirst(changes: Change[], cases: readonly GrantCase[]): Ch
 }
 
 /**
- * Aliases of one write share their possible spellings, so a block of one of those stops them all. The others may be
- * the spellings of aliases that are declared and not blocked, and must stay.
+ * Aliases of one write share their possible spellings, so a block of one of those stops them all. The others are
+ * contested: they may be the spellings of aliases that are declared and not blocked, and must stay.
  */
-export function sparedByBlocks(
+export function contestedKeys(
   grants: readonly GrantMentions[],
   entries: ReadonlyMap<string, Entry>,
   blocks: readonly Block[],
 ): Set<string> {
-  const isBlocked = (grant: Grant): boolean => blocks.some(({ principal }) => principal === grant.principal);
+  const isBlocked = ({ principal }: Grant): boolean => !!blockOf(blocks, principal);
   const spellings = grants.flatMap(({ key, block, mentions }) => {
     const declared = block && mentions.find(declares);
     return declared && !isBlocked(declared.grant) ? (entries.get(key)?.spelling?.written ?? []) : [];

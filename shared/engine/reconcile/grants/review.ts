@@ -2,7 +2,7 @@ import { unique } from '../../../collections.js';
 import { sameJson } from '../../../json.js';
 import { type Grant, grantFingerprint } from '../../contracts/grant.js';
 import type { Guardrails } from '../../contracts/runtime.js';
-import type { Control } from '../../records/control.js';
+import { blockOf, type Control } from '../../records/control.js';
 import { type Finding, isListed, type RecentRemoval, type Review, severityOf } from '../../records/findings.js';
 import { spelledKeys } from '../../records/ledger.js';
 import { actorBefore, lastActor } from '../../records/schedule.js';
@@ -36,7 +36,7 @@ export function reviewOf(facts: GrantFacts, cases: GrantCase[], decisions: Decis
     return { review: ledger.review && { ...before, findings }, history };
   }
 
-  const answered = answeredKeys(cases, decisions, blockedKeys(facts.control, live));
+  const answered = answeredKeys(facts.control, live, cases, decisions);
   const present = new Set(live.map(({ key }) => key));
   const removals = before.removals.filter(
     ({ key, at, count }) => now < at + fightMemoryMs(count) && !(answered.has(key) && present.has(key)),
@@ -79,13 +79,15 @@ export function withObstacles(
   return { review: review && { ...review, findings: new Map(findings) }, history };
 }
 
-function blockedKeys({ blocks }: Control, live: readonly Grant[]): Set<string> {
-  const principals = new Set<string | undefined>(blocks.flatMap((block) => (block.everywhere ? block.principal : [])));
-  return new Set(live.filter(({ principal }) => principals.has(principal)).map(({ key }) => key));
-}
-
 /** The keys of the grants that a claim declares or an entry answers for, under any spelling. */
-function answeredKeys(cases: GrantCase[], decisions: Decisions, blocked: ReadonlySet<string>): Set<string> {
+function answeredKeys(
+  { blocks }: Control,
+  live: readonly Grant[],
+  cases: GrantCase[],
+  decisions: Decisions,
+): Set<string> {
+  const isBlocked = (key: string): boolean =>
+    live.some((grant) => grant.key === key && blockOf(blocks, grant.principal)?.everywhere);
   return new Set(
     cases.flatMap((each) => {
       const { key, entry, mentions, remnants } = each;
@@ -97,7 +99,7 @@ function answeredKeys(cases: GrantCase[], decisions: Decisions, blocked: Readonl
       if (isAbandoned || !(entry || isDeclared || owedWithoutEntry(each))) return [];
       // An entry removes only what it wrote. A block reaches a spelling that was there first as a finding.
       const spelled = (entry ? spelledKeys(entry) : []).filter(
-        (other) => !blocked.has(other) || entry?.spelling?.written.some((grant) => grant.key === other),
+        (other) => entry?.spelling?.written.some((grant) => grant.key === other) || !isBlocked(other),
       );
       return [key, ...remnants.map((grant) => grant.key), ...spelled];
     }),
@@ -129,7 +131,7 @@ function withRequests({ schedule, now, control, ledger }: GrantFacts, finding: F
   const request = schedule.requests?.findLast(({ keys, at }) => keys.includes(grant.key) && since <= at);
   const isSpent = request && ledger.review?.removals.some(({ key, at }) => key === grant.key && at >= request.at);
   const state = request && !isSpent ? request.disposition : finding.state;
-  const isOutranked = state.is === 'accepted' && control.blocks.some(({ principal }) => principal === grant.principal);
+  const isOutranked = state.is === 'accepted' && blockOf(control.blocks, grant.principal);
   const isNew = finding.origin === 'first read' && since >= (schedule.watch?.newAfter ?? Infinity);
   return {
     ...finding,
@@ -169,7 +171,7 @@ export function risksOf(
   { control, guardrails }: { control: Control; guardrails: Guardrails },
 ): string[] {
   if (grant.remnantOf) return [];
-  const block = control.blocks.find(({ principal }) => principal === grant.principal);
+  const block = blockOf(control.blocks, grant.principal);
   const rule = assessment?.builtIn ? undefined : guardrails.forbids({ namespace: undefined, target: undefined, grant });
   return [
     assessment ? assessment.risk : 'it has not been assessed yet',
