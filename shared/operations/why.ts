@@ -2,8 +2,8 @@ import { compareText, once, unique } from '../collections.js';
 import { type Condition, describeGrant, type Grant, type Target, targetKey } from '../engine/contracts/grant.js';
 import type { Runtime } from '../engine/contracts/runtime.js';
 import { originOf } from '../engine/records/common.js';
-import { blockOf, readControl } from '../engine/records/control.js';
-import { type Ledger, ledgers } from '../engine/records/ledger.js';
+import { type Block, blockOf, readControl } from '../engine/records/control.js';
+import { type Ledger, ledgers, mayBeListed } from '../engine/records/ledger.js';
 import { type Claim, nameOf, RESOURCE_TAGS, type Resource, reasonOf, resources } from '../engine/records/resource.js';
 import type { OnCorrupt } from '../engine/records/table.js';
 import { rfc3339 } from '../engine/timing.js';
@@ -91,15 +91,16 @@ export async function explain(
     const { key, target, live, entries, addedBy, review } = ledger;
     if (!wasRead(ledger)) unread.add(key);
     const authors = new Map(addedBy);
-    for (const grant of live.filter((each) => matches(target, each))) {
+    for (const grant of [...live, ...stillListedAliases(ledger, blocks)].filter((each) => matches(target, each))) {
       const stored = review?.findings.get(grant.key);
       const finding = stored && detailsOf(stored, runtime.clock.now());
       Object.assign(row(target, grant), { inPlace: true, addedBy: authors.get(grant.key), finding });
     }
+    const isListed = (grant: Grant): boolean => live.some((each) => each.key === grant.key);
     const held = [...entries.values()].filter(({ state }) => state.is !== 'revoked');
     for (const { grant, since, origin, preexisting = false, spelling } of held) {
       if (spelling) spellings.set(`${key} ${grant.key}`, spelling.written);
-      const spelled = [grant, ...(spelling?.written ?? [])].filter((each) => matches(target, each));
+      const spelled = [grant, ...(spelling?.written ?? []).filter(isListed)].filter((each) => matches(target, each));
       const answered = {
         ...origin,
         managed: true,
@@ -133,6 +134,12 @@ export async function explain(
   for (const [explanation, own] of declarations) Object.assign(explanation, declared(explanation, own));
   const order = ({ target, ...grant }: Explanation): string => `${target.name} ${target.type} ${describeGrant(grant)}`;
   return [...found.values()].sort((a, b) => compareText(order(a), order(b)));
+}
+
+/** The blocked aliases whose main address may still be there. */
+function stillListedAliases({ entries, live }: Ledger, blocks: readonly Block[]): Grant[] {
+  const blocked = [...entries.values()].filter(({ grant, spelling }) => spelling && blockOf(blocks, grant.principal));
+  return blocked.filter((entry) => mayBeListed(entry, live)).map(({ grant }) => grant);
 }
 
 type Declaration = Pick<Resource, 'manifest'> & Pick<Claim, 'expiresAt'> & { origin: Origin };

@@ -69,6 +69,21 @@ describe.each([
     expect(h.ours()).toEqual(STORED);
   });
 
+  test('the history says which address went, and which stays', async () => {
+    const h = await blocked();
+    const revoked = (await h.history()).filter(({ action }) => action === 'revoked');
+    const unclear = revoked.filter(({ grant, message }) => grant.member !== MAIN && !message?.includes('stays'));
+    expect([revoked.length > 0, unclear]).toEqual([true, []]);
+  });
+
+  test('a block of the other alias fails, and says to block its main address', async () => {
+    const h = await blocked();
+    const { succeeded, remaining } = await block(installation(h), SECOND, { ...WAIT, reason: 'audit' });
+    expect([succeeded, remaining]).toMatchObject([false, [{ obstacle: expect.stringContaining('Block the main') }]]);
+    await block(installation(h), OTHER, { ...WAIT, reason: 'audit' });
+    expect(h.ours()).toEqual([]);
+  });
+
   test('naming the main address in the other manifest ends the doubt', async () => {
     const h = await blocked();
     await h.apply(policyMember('second', VIEWER, OTHER));

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { ledgers } from '../../shared/engine/records/ledger.js';
 import { block } from '../../shared/operations/controls.js';
 import { revoke } from '../../shared/operations/dispositions.js';
 import { listFindings } from '../../shared/operations/findings.js';
@@ -372,6 +373,21 @@ test('a member that the cloud silently drops stops being written, and says so', 
   expect(await h.summary('alias')).toMatchObject({ state: 'stuck', message: expect.stringContaining('does not list') });
   await h.delete(alias);
   expect(await h.list()).toEqual([]);
+});
+
+test('the ledger stops growing while the answers to its writes keep being lost', async () => {
+  const h = withAliases();
+  h.sandbox.intercept = (call, proceed) => (call.write ? call.fail('unavailable') : proceed());
+  await h.apply(alias);
+  for (let round = 0; round < 30; round++) {
+    h.sandbox.google.grant(PROJECT, 'roles/browser', `user:u${round}@example.com`);
+    await h.advance(11 * MINUTE);
+  }
+  const [{ value }] = await ledgers
+    .pages(h.store, { limit: 1 })
+    .next()
+    .then((page) => page.value);
+  expect([...value.entries.values()].map(({ tries }) => tries.length)).toEqual([21]);
 });
 
 test('the ledger is format 2 only while it holds a spelling', async () => {

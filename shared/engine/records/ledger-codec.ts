@@ -37,7 +37,8 @@ const entry = z.object({
   kept: optionalText,
   spelling: optionalNumber,
   appeared: optionalNumber,
-  tried: optionalNumber,
+  /** Text is one try, written out. */
+  tries: z.union([z.number(), z.string()]).optional(),
   foreignRemnants: strings.optional(),
   abandonedIn: optionalText,
   repairs: z
@@ -46,7 +47,7 @@ const entry = z.object({
   address: json.optional(),
 });
 
-const spelling = z.object({ among: strings, written: z.array(field.grant) });
+const spelling = z.object({ among: strings, written: z.array(field.grant), isShared: flag });
 type Shared = { spellings: z.infer<typeof spelling>[]; appearances: string[][] };
 
 function decodeEntry(stored: z.infer<typeof entry>, { spellings, appearances }: Shared): Entry {
@@ -59,14 +60,18 @@ function decodeEntry(stored: z.infer<typeof entry>, { spellings, appearances }: 
     pending: intent,
     spelling = -1,
     appeared = -1,
-    tried = -1,
+    tries = -1,
     ...rest
   } = stored;
   const decoded: Entry['state'] =
     state === 'written'
       ? { is: 'unconfirmed', writes: unshown + 1, claims: writtenFor, kept }
       : { is: state === 'seen' ? 'confirmed' : state };
-  const shared = { spelling: spellings[spelling], appeared: appearances[appeared], tries: appearances[tried] };
+  const shared = {
+    spelling: spellings[spelling],
+    appeared: appearances[appeared],
+    tries: typeof tries === 'string' ? [tries] : appearances[tries],
+  };
   return { state: decoded, ...rest, inDoubt, intent, ...shared };
 }
 
@@ -79,7 +84,7 @@ function encodeEntries(entries: Ledger['entries']): Shared & { entries: z.input<
     const links = {
       spelling: indexOf(shared.spellings, spelling),
       appeared: indexOf(shared.appearances, appeared),
-      tried: indexOf(shared.appearances, tries),
+      tries: indexOf(shared.appearances, tries),
     };
     return { unclear: inDoubt, pending: intent, ...same, ...links, ...encodeEntryState(state) };
   });
@@ -124,7 +129,7 @@ const change = z
   })
   .transform(({ motive: why, batches: _, ...same }): Change => ({ ...same, why }));
 
-function encodeChange({ why, revokes, entry: _, ...same }: Change): z.input<typeof change> {
+function encodeChange({ why, revokes, entry: _, isBlockedByName: __, ...same }: Change): z.input<typeof change> {
   return { ...same, motive: why, revokes: revokes.map(({ grant, why: own }) => ({ grant, motive: own })), batches: [] };
 }
 
@@ -167,7 +172,7 @@ const stored = z.object({
   operation: z.object({ handle: json, address: json, changes: z.array(change), failedPolls: z.number() }).optional(),
   entries: z.array(entry),
   spellings: z.array(spelling).default([]),
-  /** The lists that the entries' `appeared` and `tried` point to. */
+  /** The lists that the entries' `appeared` and `tries` point to. */
   appearances: z.array(strings).default([]),
   refusals: z.array(refusal),
   live: z.array(field.grant),

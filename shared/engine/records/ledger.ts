@@ -61,8 +61,11 @@ export interface Entry {
   /** The write that is under way, kept so that whoever finds its result can put it in the history. */
   intent?: (Cause & { adds: boolean }) | undefined;
   inDoubt?: InDoubt | undefined;
-  /** The cloud lists it as one of the keys in `among`. Of those, `written` came through Holdfast's writes. */
-  spelling?: { among: string[]; written: Grant[] } | undefined;
+  /**
+   * The cloud lists it as one of the keys in `among`. Of those, `written` came through Holdfast's writes.
+   * It `isShared` if other aliases were in such a write, so that `written` may be theirs alone.
+   */
+  spelling?: { among: string[]; written: Grant[]; isShared?: boolean | undefined } | undefined;
   /** The keys that appeared beside it while its addition was in doubt. One may be its spelling. */
   appeared?: string[] | undefined;
   /** The writes that may have added it meanwhile, each by a digest. The grants of one write land together or not at all. */
@@ -101,6 +104,8 @@ export interface Change {
   address: Json;
   claims: ClaimsDigest;
   uses: string[];
+  /** A block names the alias itself, rather than its spelling. */
+  isBlockedByName?: boolean | undefined;
   /** The entry to record ahead of the write, where the ledger has none. */
   entry?: Entry | undefined;
 }
@@ -204,6 +209,14 @@ export function hasAddress({ target }: Ledger): boolean {
 export function spelledKeys({ spelling }: Entry): string[] {
   const { among = [], written = [] } = spelling ?? {};
   return [...written.map(({ key }) => key), ...(among.length === 1 ? among : [])];
+}
+
+/** Whether an alias may still have its access, under a spelling that its own removal cannot take away. */
+export function mayBeListed({ spelling }: Entry, live: readonly Grant[]): boolean {
+  const isLive = (key: string): boolean => live.some((grant) => grant.key === key);
+  if (!spelling) return false;
+  const { among, written, isShared } = spelling;
+  return (isShared ? among.some(isLive) : among.every(isLive)) || written.some(({ key }) => isLive(key));
 }
 
 export function blankLedger(key: string, target: Target): Ledger {

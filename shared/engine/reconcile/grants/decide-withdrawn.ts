@@ -1,10 +1,10 @@
 import { listSome } from '../../../collections.js';
 import type { Mode } from '../../../manifest/manifest.js';
 import { describeGrant } from '../../contracts/grant.js';
-import { type Outcome, observing, PAUSED } from '../../contracts/outcome.js';
+import { observing, PAUSED } from '../../contracts/outcome.js';
 import { originOf } from '../../records/common.js';
 import { strictest } from '../../records/control.js';
-import { type Cause, type Change, type Entry, stillInDoubt } from '../../records/ledger.js';
+import { type Cause, type Change, type Entry, mayBeListed, stillInDoubt } from '../../records/ledger.js';
 import type { Withdrawal } from '../../records/resource.js';
 import { DEFAULT_INTERVAL_MS } from '../../timing.js';
 import { isAbandoned, namesOf, withdrawalsOf } from '../claimants.js';
@@ -51,6 +51,7 @@ export function decideWithdrawn(facts: GrantFacts, all: GrantCase): GrantDecisio
     uses: [],
     revokes: [{ grant, why }],
     claims: claimsDigest(mentions),
+    isBlockedByName: isBlockedByName(current, entry),
   };
   const decision = remove.length > 0 ? revoke(facts, current, entry, change) : makeSure(facts, current, entry, change);
   if (mode === 'enforce' || decision.state.is !== 'changing') return decision;
@@ -58,12 +59,25 @@ export function decideWithdrawn(facts: GrantFacts, all: GrantCase): GrantDecisio
   return obstructed(observing(`revoke ${describeGrant(grant)}`), undefined, record);
 }
 
-/** A withdrawal must not read as finished while what may be its grant stays. */
-function heldByContest({ contested, mentions }: GrantCase, { abandonedIn }: Entry): Outcome | undefined {
-  if (contested.length === 0 || mentions.some(declares)) return undefined;
-  if (isAbandoned(withdrawalsOf(mentions), abandonedIn)) return undefined;
-  const message = `${listSome(contested.map(describeGrant))} stays: it may be the cloud's spelling of another alias, which is declared and reports Blocked. Name the main address in that manifest, or delete it`;
-  return { state: 'stuck', reason: 'Held', message };
+function isBlockedByName({ block }: GrantCase, { grant, spelling }: Entry): boolean {
+  return !!block && !!spelling && block.principal === grant.principal;
+}
+
+/** Neither a withdrawal nor a block may read as finished while what may be the grant's spelling stays. */
+function whileSpellingStays(facts: GrantFacts, current: GrantCase, entry: Entry): GrantDecision | undefined {
+  const { contested, mentions } = current;
+  const held = (message: string): GrantDecision => obstructed({ state: 'stuck', reason: 'Held', message });
+  if (mentions.some(declares)) {
+    const mayStay = isBlockedByName(current, entry) && mayBeListed(entry, liveGrants(facts) ?? facts.ledger.live);
+    const message = `${describeGrant(entry.grant)} names an alias, whose main address may still have that role. Block the main address`;
+    return mayStay ? held(message) : undefined;
+  }
+  if (contested.length === 0) return undefined;
+  if (isAbandoned(withdrawalsOf(mentions), entry.abandonedIn))
+    return { ...SATISFIED, events: [{ type: 'abandoned', why: causeOf({ ...current, block: undefined }, entry) }] };
+  return held(
+    `${listSome(contested.map(describeGrant))} stays: it may be the cloud's spelling of a declared alias that a block has stopped. Name the main address in each manifest of that role that reports Blocked or Observing, or lift the block and let them enforce`,
+  );
 }
 
 /** Its last owner still stands, and has expired. An earlier owner's abandonment does not outlast that. */
@@ -132,8 +146,8 @@ function causeOf({ mentions, block }: GrantCase, entry: Entry): Cause {
 
 /** With no etag to rule it out, a write in doubt is looked for through a day of checks. */
 function gone(facts: GrantFacts, current: GrantCase, entry: Entry): GrantDecision {
-  const contest = heldByContest(current, entry);
-  if (contest) return obstructed(contest);
+  const unfinished = whileSpellingStays(facts, current, entry);
+  if (unfinished) return unfinished;
   const { mentions } = current;
   const { inDoubt, spelling } = entry;
   const { observation, driver, now } = facts;

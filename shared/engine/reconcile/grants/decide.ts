@@ -87,19 +87,19 @@ function casesOf(facts: GrantFacts): GrantCase[] {
   const entries = withAppeared(facts.ledger.entries, facts.ledger.live, live);
   const liveByKey = new Map(live.map((grant) => [grant.key, grant]));
   const grants = mentionsByGrant(facts, liveByKey);
-  const contested = contestedKeys(grants, entries, facts.control.blocks);
+  const contested = contestedKeys(grants, entries, liveByKey, facts.control.blocks);
   // A spelling with an entry of its own goes only with that entry.
   const writtenFor = (entry: Entry | undefined): Grant[] =>
     entry?.spelling?.written.filter(({ key }) => !entries.has(key)) ?? [];
   const applied = new Map(
     grants.map((each) => {
       const entry = entries.get(each.key);
-      const spellings = writtenFor(entry).filter(({ key }) => !contested.has(key));
-      return [each.key, [entry?.grant ?? owedWithoutEntry(each)?.grant ?? [], spellings].flat()];
+      return [each.key, [entry?.grant ?? owedWithoutEntry(each)?.grant ?? [], writtenFor(entry)].flat()];
     }),
   );
   const declared = grants.flatMap(({ mentions, block }) => (block ? [] : (mentions.find(declares)?.grant ?? [])));
-  const { add, remove } = mergeGrants({ live, lastApplied: [...applied.values()].flat(), declared });
+  const lastApplied = [...applied.values()].flat().filter(({ key }) => !contested.has(key));
+  const { add, remove } = mergeGrants({ live, lastApplied, declared });
   const additions = new Set(add.map(({ key }) => key));
   const removals = groupBy(remove, ({ key, remnantOf }) => remnantOf ?? key);
   const remnants = groupBy(live, ({ remnantOf }) => remnantOf);
@@ -107,6 +107,7 @@ function casesOf(facts: GrantFacts): GrantCase[] {
   return grants.map((mentioned) => {
     const { key } = mentioned;
     const entry = entries.get(key);
+    const own = applied.get(key) ?? [];
     const left = remnants.get(key) ?? [];
     const foreignRemnants = entry ? (entry.foreignRemnants ?? []) : left.map((remnant) => remnant.key);
     const isOwn = (grant: { key: string }): boolean => !foreignRemnants.includes(grant.key);
@@ -117,8 +118,8 @@ function casesOf(facts: GrantFacts): GrantCase[] {
       present: liveByKey.get(key),
       isLive: liveByKey.has(key) || isRespelled(entry, liveByKey),
       isMissing: additions.has(key) && !isRespelled(entry, liveByKey),
-      remove: (applied.get(key) ?? []).flatMap((grant) => removals.get(grant.key) ?? []).filter(isOwn),
-      contested: writtenFor(entry).filter((grant) => contested.has(grant.key) && liveByKey.has(grant.key)),
+      remove: own.flatMap((grant) => removals.get(grant.key) ?? []).filter(isOwn),
+      contested: own.filter((grant) => contested.has(grant.key) && liveByKey.has(grant.key)),
       remnants: left.filter(isOwn),
     };
   });

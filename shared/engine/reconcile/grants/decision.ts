@@ -31,7 +31,7 @@ export interface GrantCase extends GrantMentions {
   isMissing: boolean;
   /** What the merge rule takes away for it: itself, its other spellings, and what deleted members left of it. */
   remove: Grant[];
-  /** Its live spellings that stay, because they may be those of a declared alias that a block has stopped. */
+  /** What would go with it, but may be the spelling of an alias that a block has stopped. */
   contested: Grant[];
   /** What deleted members left of it, after it was declared and before. */
   remnants: Grant[];

@@ -4,6 +4,7 @@ import type { CloudError } from '../../contracts/driver.js';
 import type { Grant } from '../../contracts/grant.js';
 import { type Block, blockOf } from '../../records/control.js';
 import { type Change, type Entry, spelledKeys } from '../../records/ledger.js';
+import { isAbandoned, withdrawalsOf } from '../claimants.js';
 import type { GrantCase, GrantFacts, PlannedWrite } from './decision.js';
 import { declares, type GrantMentions } from './mentions.js';
 
@@ -50,7 +51,7 @@ function withoutCleared(entries: ReadonlyMap<string, Entry>, landed: ReadonlySet
 
 /**
  * If a write's answer lists a grant as it was sent, and that was absent until then, its earlier writes never landed.
- * They explain no member that has appeared, whichever other grants they held.
+ * Neither they nor this write explain a member that has appeared, so other entries drop all of those tries.
  */
 export function withoutUnlanded(
   entries: ReadonlyMap<string, Entry>,
@@ -110,28 +111,59 @@ export function inDoubtFirst(changes: Change[], cases: readonly GrantCase[]): Ch
 }
 
 /**
- * Aliases of one write share their possible spellings, so a block of one of those stops them all. The others are
- * contested: they may be the spellings of aliases that are declared and not blocked, and must stay.
+ * Aliases of one write share their possible spellings, so a block of one spelling stops them all. A stopped alias
+ * cannot be restated, since that may grant the blocked member. Its other spellings are contested: they must stay for
+ * as long as it is declared, or is being abandoned.
  */
 export function contestedKeys(
   grants: readonly GrantMentions[],
   entries: ReadonlyMap<string, Entry>,
+  live: ReadonlyMap<string, Grant>,
   blocks: readonly Block[],
 ): Set<string> {
   const isBlocked = ({ principal }: Grant): boolean => !!blockOf(blocks, principal);
   const spellings = grants.flatMap(({ key, block, mentions }) => {
-    const declared = block && mentions.find(declares);
-    return declared && !isBlocked(declared.grant) ? (entries.get(key)?.spelling?.written ?? []) : [];
+    const entry = entries.get(key);
+    if (!entry?.spelling || isBlocked(entry.grant)) return [];
+    // Once the block is lifted it is still stopped until it is written again, which a mode may put off.
+    const isStopped = block || (entry.spelling.isShared && entry.state.is === 'revoked');
+    const stays = isStopped && (mentions.some(declares) || isAbandoned(withdrawalsOf(mentions), entry.abandonedIn));
+    const { among, written, isShared } = entry.spelling;
+    return stays ? [...written, ...(isShared ? among.flatMap((each) => live.get(each) ?? []) : [])] : [];
   });
   return new Set(spellings.filter((grant) => !isBlocked(grant)).map(({ key }) => key));
 }
 
-function removedBy(changes: readonly Change[]): Set<string> {
-  return new Set(changes.flatMap(({ remove }) => remove.map(({ key }) => key)));
+/** What may be the spelling of an abandoned alias is no longer for the other aliases of its write to remove. */
+export function withoutAbandoned(
+  entries: ReadonlyMap<string, Entry>,
+  { among, written }: NonNullable<Entry['spelling']>,
+  live: readonly Grant[],
+): Map<string, Entry> {
+  // Aliases that are known to share a spelling are like manifests that share a grant, which goes with the last.
+  const left = among.length > 1 ? written.filter(({ key }) => live.some((grant) => grant.key === key)) : [];
+  const keys = new Set(left.map(({ key }) => key));
+  return new Map([...entries].map(([key, entry]) => [key, withoutWritten(entry, keys)]));
 }
 
-function removedWithoutBlock(changes: readonly Change[]): Set<string> {
-  return removedBy(changes.filter(({ why }) => why.cause !== 'block'));
+/**
+ * What the answer lists again came back with a restated alias, and would come back every time. What it does not list
+ * was this alias's alone.
+ */
+export function afterBlockByName(entry: Entry, remove: readonly Grant[], listed: ReadonlySet<string>): Entry {
+  const gone = remove.filter(({ key }) => !listed.has(key));
+  if (gone.length === 0) return withoutWritten(entry, new Set(remove.map(({ key }) => key)));
+  return { ...entry, spelling: { among: gone.map(({ key }) => key), written: gone } };
+}
+
+function withoutWritten(entry: Entry, keys: ReadonlySet<string>): Entry {
+  const { spelling } = entry;
+  const written = spelling?.written.filter(({ key }) => !keys.has(key)) ?? [];
+  return spelling ? { ...entry, spelling: { ...spelling, written } } : entry;
+}
+
+function removedBy(changes: readonly Change[]): Set<string> {
+  return new Set(changes.flatMap(({ remove }) => remove.map(({ key }) => key)));
 }
 
 /** The grants that stay, and whose spelling these changes may remove. Writing them too leaves no gap. */
@@ -140,13 +172,11 @@ export function restatedWith(
   { ledger, failures }: GrantFacts,
   cases: GrantCase[],
 ): Grant[] {
-  const [all, unblocked] = [removedBy(changes), removedWithoutBlock(changes)];
+  const removed = removedBy(changes);
   const changed = new Set(changes.map(({ key }) => key));
   const refused = failures.flatMap(({ error }) => refusedAliases(changes, error, ledger.entries));
-  return cases.flatMap(({ key, block, isLive, mentions }) => {
+  return cases.flatMap(({ key, block, isLive }) => {
     const entry = ledger.entries.get(key);
-    // Writing it may bring a blocked member back, which only a manifest that enforces would then remove.
-    const removed = mentions.some(({ mode }) => mode === 'enforce') ? all : unblocked;
     const isAtRisk = entry?.spelling?.among.some((each) => removed.has(each));
     return entry && isAtRisk && isLive && !block && !changed.has(key) && !refused.includes(key) ? entry.grant : [];
   });
@@ -161,7 +191,7 @@ export function refusedAliases(
   { suspects }: CloudError,
   entries: ReadonlyMap<string, Entry>,
 ): string[] {
-  const removed = removedWithoutBlock(changes);
+  const removed = removedBy(changes.filter(({ why }) => why.cause !== 'block'));
   return suspects.filter((key) => {
     const entry = entries.get(key);
     return entry?.spelling && !spelledKeys(entry).some((each) => removed.has(each));
@@ -175,6 +205,10 @@ function keysThatLanded(live: readonly Grant[], entries: ReadonlyMap<string, Ent
       remnantOf && !entries.get(remnantOf)?.foreignRemnants?.includes(key) ? remnantOf : key,
     ),
   );
+}
+
+function sharing(among: readonly string[], aliases: readonly Grant[], entry: Entry | undefined): true | undefined {
+  return (among.length > 1 && (aliases.length > 1 || entry?.spelling?.isShared)) || undefined;
 }
 
 /** The spelling of each grant that was written and that the answer does not list. Without one, the cloud dropped it. */
@@ -204,7 +238,7 @@ export function spellingsOf(
       const written = beside.filter((grant) => writtenKeys.has(grant.key));
       // Only this write's own answer is proof. A member that came late may be somebody else's.
       const among = (added.length === unlisted.length ? added : beside).map((grant) => grant.key);
-      spellings.set(key, among.length > 0 ? { among, written } : undefined);
+      spellings.set(key, among.length > 0 ? { among, written, isShared: sharing(among, unlisted, entry) } : undefined);
     }
   }
   return spellings;

@@ -97,10 +97,11 @@ function answeredKeys(
           declares(mention) || (mention.effect === 'withdraw' && mention.claim.withdrawal?.batch.is === 'incomplete'),
       );
       if (isAbandoned || !(entry || isDeclared || owedWithoutEntry(each))) return [];
-      // An entry removes only what it wrote. A block reaches a spelling that was there first as a finding.
-      const spelled = (entry ? spelledKeys(entry) : []).filter(
-        (other) => entry?.spelling?.written.some((grant) => grant.key === other) || !isBlocked(other),
-      );
+      // An entry removes only what it wrote, and only if it enforces. A block reaches any other spelling as a finding.
+      const removes = (other: string): boolean =>
+        mentions.some(({ mode }) => mode === 'enforce') &&
+        !!entry?.spelling?.written.some((grant) => grant.key === other);
+      const spelled = (entry ? spelledKeys(entry) : []).filter((other) => removes(other) || !isBlocked(other));
       return [key, ...remnants.map((grant) => grant.key), ...spelled];
     }),
   );

@@ -1,4 +1,4 @@
-import { unique } from '../../../collections.js';
+import { listSome, unique } from '../../../collections.js';
 import { digest } from '../../../json.js';
 import type { LiveGrants } from '../../contracts/driver.js';
 import { mayHaveLanded } from '../../contracts/driver.js';
@@ -19,11 +19,21 @@ import { fightMemoryMs, laterMs, soonMs } from '../../timing.js';
 import type { TargetEvent, Transition, WriteEvent, WriteResult } from '../model.js';
 import { MAX_UNCONFIRMED_WRITES } from './decide-declared.js';
 import type { EntryEvent, Learned, PlannedWrite } from './decision.js';
-import { refusedAliases, spellingsOf, withAppeared, withoutUnlanded } from './respelling.js';
+import {
+  afterBlockByName,
+  refusedAliases,
+  spellingsOf,
+  withAppeared,
+  withoutAbandoned,
+  withoutUnlanded,
+} from './respelling.js';
 import { removalRecord } from './review.js';
 import { isOfTarget } from './split.js';
 
 type Result<Type> = Extract<WriteResult<PlannedWrite, LiveGrants>, { type: Type }>;
+
+/** How many earlier tries an entry keeps, so that a long outage cannot fill its ledger. */
+const MAX_TRIES = 20;
 
 /** A copy of what a transition changes. */
 interface Next {
@@ -53,9 +63,11 @@ function learned(next: Next, ledger: Ledger, event: Learned): Partial<Pick<Ledge
   const { live, reviewed, decisions } = event;
   // First, as `decide` saw it: a member that has just appeared counts even if it is adopted now.
   if (live) next.entries = withAppeared(next.entries, ledger.live, live);
-  const { entries, refusals } = next;
+  const { refusals } = next;
   for (const [key, { events = [] }] of decisions) {
-    for (const each of events) set(next, key, entryAfter(entries.get(key), each, event, next.history));
+    const abandoned = events.some(({ type }) => type === 'abandoned') && ledger.entries.get(key)?.spelling;
+    if (abandoned) next.entries = withoutAbandoned(next.entries, abandoned, live ?? ledger.live);
+    for (const each of events) set(next, key, entryAfter(next.entries.get(key), each, event, next.history));
   }
   for (const key of refusals.keys())
     if ((decisions.get(key)?.state.is ?? 'satisfied') === 'satisfied') refusals.delete(key);
@@ -132,8 +144,8 @@ function intended(next: Next, write: PlannedWrite, at: number): void {
   const thisTry = digest([write.id, etag]);
   const inDoubtWith = ({ appeared, tries = [] }: Entry): Partial<Entry> => ({
     appeared: appeared ?? [],
-    // A repeat is listed again, so that a failure can take back this try alone.
-    tries: [...unique(appeared ? tries : []), thisTry],
+    // A repeat is listed again, since `failed` takes the last one back if it is certain not to have landed.
+    tries: [...unique(appeared ? tries : []).slice(-MAX_TRIES), thisTry],
   });
   touch(next, write, (entry, why, adds) =>
     withFields(entry, {
@@ -234,16 +246,33 @@ function added(
   });
 }
 
-function revoked(next: Next, { revokes, remove }: Change, listed: ReadonlySet<string>, at: number): void {
+function revoked(next: Next, change: Change, listed: ReadonlySet<string>, at: number): void {
+  const { revokes, remove } = change;
   for (const { grant, why } of revokes) {
     const entry = next.entries.get(grant.key);
     // A write that only moves the etag revokes nothing, but may prove that an earlier one did.
     const isNews = remove.length > 0 ? remove.some(({ key }) => !listed.has(key)) : entry?.intent?.adds === false;
     const finding = next.review?.findings.get(grant.key);
-    if (isNews) next.history.push(finding ? removalRecord(finding, why) : revocationRecord(entry ?? { grant }, why));
-    const isKept = entry && (entry.inDoubt || (entry.spelling && why.cause === 'block'));
-    set(next, grant.key, isKept ? { ...entry, state: { is: 'revoked' }, intent: undefined, touchedAt: at } : undefined);
+    const message = partlyRemoved(entry, remove, listed);
+    if (isNews)
+      next.history.push(finding ? removalRecord(finding, why) : revocationRecord(entry ?? { grant }, why, message));
+    set(next, grant.key, entry && afterRevocation(entry, change, listed, at));
   }
+}
+
+/** An alias that was written with others may not be the one whose spelling went. */
+function partlyRemoved(entry: Entry | undefined, remove: Grant[], listed: ReadonlySet<string>): string | undefined {
+  const stays = entry?.spelling?.written.filter(
+    ({ key }) => listed.has(key) && !remove.some((each) => each.key === key),
+  );
+  if (!stays?.length) return undefined;
+  return `${listSome(remove.map(describeGrant))} was removed. ${listSome(stays.map(describeGrant))} stays, and may be this alias's main address`;
+}
+
+function afterRevocation(entry: Entry, change: Change, listed: ReadonlySet<string>, at: number): Entry | undefined {
+  if (!entry.inDoubt && !(entry.spelling && change.why.cause === 'block')) return undefined;
+  const kept = change.isBlockedByName ? afterBlockByName(entry, change.remove, listed) : entry;
+  return { ...kept, state: { is: 'revoked' }, intent: undefined, touchedAt: at };
 }
 
 /** Notes on findings that their removal is under way, or no longer is. */
@@ -299,6 +328,10 @@ function additionRecord(grant: Grant, why: Cause, message?: string): TargetEvent
   return { action, grant, ...recordedCause(why), differences, message: message ?? (replaces && `It was: ${replaces}`) };
 }
 
-function revocationRecord({ grant, preexisting }: Pick<Entry, 'grant' | 'preexisting'>, why: Cause): TargetEvent {
-  return { action: 'revoked', grant, preexisting, ...recordedCause(why) };
+function revocationRecord(
+  { grant, preexisting }: Pick<Entry, 'grant' | 'preexisting'>,
+  why: Cause,
+  message?: string,
+): TargetEvent {
+  return { action: 'revoked', grant, preexisting, ...recordedCause(why), ...(message && { message }) };
 }
