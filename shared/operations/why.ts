@@ -98,15 +98,17 @@ export async function explain(
     }
     const isListed = (grant: Grant): boolean => live.some((each) => each.key === grant.key);
     const held = [...entries.values()].filter(({ state }) => state.is !== 'revoked');
-    for (const { grant, since, origin, preexisting = false, spelling } of held) {
-      if (spelling) spellings.set(`${key} ${grant.key}`, spelling.written);
-      const spelled = [grant, ...(spelling?.written ?? []).filter(isListed)].filter((each) => matches(target, each));
+    for (const entry of held) {
+      const { grant, since, origin, preexisting = false, spelling } = entry;
+      const listed = spelling?.written.filter(isListed) ?? [];
+      if (spelling) spellings.set(`${key} ${grant.key}`, listed);
+      const spelled = [grant, ...listed].filter((each) => matches(target, each));
       const answered = {
         ...origin,
         managed: true,
         since: rfc3339(since),
         preexisting,
-        ...(spelling && { inPlace: true }),
+        ...(spelling && { inPlace: mayBeListed(entry, live) }),
       };
       for (const each of spelled) Object.assign(row(target, each), answered);
     }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { block, unblock } from '../../shared/operations/controls.js';
+import { why } from '../../shared/operations/why.js';
 import { PROJECT, policyMember } from '../google-iam/manifests.js';
 import { ALIAS, MAIN, MANIFESTS, SECOND, STORED, withAliases } from './aliases.js';
 import { installation, MINUTE, VIEWER, WAIT } from './estate.js';
@@ -112,6 +113,52 @@ test.each([MAIN, ALIAS])('a block of %s revokes it until it is lifted', async (m
   await unblock(installation(h), member, WAIT);
   await h.delete(alias);
   expect(h.states).toEqual([STORED, [], STORED, []]);
+});
+
+test('the block of an alias fails for as long as any member that may be its main address stays', async () => {
+  const h = withAliases();
+  const other = policyMember('other', VIEWER, 'user:other@example.com');
+  await h.apply([MANIFESTS.main, other]);
+  await h.apply(alias);
+  await block(installation(h), ALIAS, { ...WAIT, reason: 'audit' });
+  await h.delete(other);
+  await h.advance(11 * MINUTE);
+  const { succeeded } = await block(installation(h), ALIAS, { ...WAIT, reason: 'audit' });
+  expect([succeeded, h.ours()]).toEqual([false, STORED]);
+});
+
+test.each([[[]], [[MAIN]]])(
+  "a block everywhere of a paused alias's main address succeeds, with %j there first",
+  async (before) => {
+    const h = withAliases();
+    for (const member of before) h.sandbox.google.grant(PROJECT, VIEWER, member);
+    await h.apply([alias, policyMember('enforcing', 'roles/browser', 'group:ops@example.com')]);
+    await h.apply(policyMember('alias', VIEWER, ALIAS, { annotations: { 'holdfast/mode': 'paused' } }));
+    const { succeeded } = await block(installation(h), MAIN, { ...WAIT, reason: 'audit', everywhere: true });
+    expect([succeeded, h.ours().includes(STORED[0])]).toEqual([true, false]);
+    expect(await why(h.runtime, ALIAS)).toMatchObject([{ inPlace: false }]);
+  },
+);
+
+test('a withdrawal whose write was in doubt when a block held it is finished once that is lifted', async () => {
+  const h = withAliases();
+  const [OTHER, leaver] = ['group:bi-team@example.com', policyMember('leaver', VIEWER, 'user:leaver@example.com')];
+  h.sandbox.google.addAlias(SECOND, OTHER);
+  h.sandbox.google.grant(PROJECT, VIEWER, MAIN);
+  await h.apply(leaver);
+  await h.apply([alias, second]);
+  h.sandbox.intercept = (call, proceed) => (call.write ? call.fail('unavailable') : proceed());
+  await h.delete(leaver);
+  h.sandbox.intercept = (_call, proceed) => proceed();
+  await block(installation(h), OTHER, { ...WAIT, reason: 'audit' });
+  await h.advance(11 * MINUTE);
+  expect(await h.summary('leaver')).toMatchObject({ reason: 'Held' });
+  expect(
+    (await h.history()).filter(({ grant, action }) => action === 'revoked' && grant.member.includes('leaver')),
+  ).toEqual([]);
+  await unblock(installation(h), OTHER, WAIT);
+  await h.advance(11 * MINUTE);
+  expect(h.ours()).toEqual([`${VIEWER} ${OTHER}`, ...STORED]);
 });
 
 test('an alias that is first declared while its main address is blocked does not stay granted', async () => {

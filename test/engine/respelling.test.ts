@@ -302,6 +302,17 @@ test("a finding that may be an alias's spelling goes once the main address is de
   expect([h.ours(), h.states.filter((state) => !state.includes(STORED[0]))]).toEqual([STORED, []]);
 });
 
+test("a finding that may be an alias's spelling goes once the alias is deleted", async () => {
+  const h = withAliases();
+  for (const member of [MAIN, 'user:other@example.com']) h.sandbox.google.grant(PROJECT, VIEWER, member);
+  await h.apply(alias);
+  await h.apply(exclusive('roles', { [VIEWER]: ['user:kept@example.com'] }), CONFIRMED);
+  await h.advance(11 * MINUTE);
+  await h.delete(alias);
+  await h.advance(11 * MINUTE);
+  expect(h.ours()).toEqual([`${VIEWER} user:kept@example.com`]);
+});
+
 test('no finding is taken for the spelling of a grant that the cloud lists as declared', async () => {
   const h = project();
   const rival = 'user:rival@example.com';

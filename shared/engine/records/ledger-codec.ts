@@ -37,7 +37,7 @@ const entry = z.object({
   kept: optionalText,
   spelling: optionalNumber,
   appeared: optionalNumber,
-  /** Text is one try, written out. */
+  /** An index or, as it was first stored, one digest of them all. */
   tries: z.union([z.number(), z.string()]).optional(),
   foreignRemnants: strings.optional(),
   abandonedIn: optionalText,
@@ -129,7 +129,7 @@ const change = z
   })
   .transform(({ motive: why, batches: _, ...same }): Change => ({ ...same, why }));
 
-function encodeChange({ why, revokes, entry: _, isBlockedByName: __, ...same }: Change): z.input<typeof change> {
+function encodeChange({ why, revokes, entry: _, ...same }: Change): z.input<typeof change> {
   return { ...same, motive: why, revokes: revokes.map(({ grant, why: own }) => ({ grant, motive: own })), batches: [] };
 }
 

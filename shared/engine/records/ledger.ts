@@ -105,7 +105,9 @@ export interface Change {
   claims: ClaimsDigest;
   uses: string[];
   /** A block names the alias itself, rather than its spelling. */
-  isBlockedByName?: boolean | undefined;
+  isBlockedByName?: true | undefined;
+  /** Part of what it withdraws has to stay for now, so its entry stays too. */
+  isContested?: true | undefined;
   /** The entry to record ahead of the write, where the ledger has none. */
   entry?: Entry | undefined;
 }
@@ -211,12 +213,13 @@ export function spelledKeys({ spelling }: Entry): string[] {
   return [...written.map(({ key }) => key), ...(among.length === 1 ? among : [])];
 }
 
-/** Whether an alias may still have its access, under a spelling that its own removal cannot take away. */
+/** Whether any live grant may be the spelling of this alias. */
 export function mayBeListed({ spelling }: Entry, live: readonly Grant[]): boolean {
   const isLive = (key: string): boolean => live.some((grant) => grant.key === key);
   if (!spelling) return false;
   const { among, written, isShared } = spelling;
-  return (isShared ? among.some(isLive) : among.every(isLive)) || written.some(({ key }) => isLive(key));
+  const mayBeUnwritten = isShared || written.length === 0;
+  return written.some(({ key }) => isLive(key)) || (mayBeUnwritten && among.some(isLive));
 }
 
 export function blankLedger(key: string, target: Target): Ledger {

@@ -4,7 +4,7 @@ import { type Outcome, observing, PAUSED, UPDATING } from '../../contracts/outco
 import { originOf } from '../../records/common.js';
 import { type Block, blockOf, type Control, strictest } from '../../records/control.js';
 import type { Finding } from '../../records/findings.js';
-import type { Cause } from '../../records/ledger.js';
+import type { Cause, Entry } from '../../records/ledger.js';
 import { isOpen } from '../../records/resource.js';
 import { FIGHT_REPAIRS, fightDelayMs, MINUTE, rfc3339 } from '../../timing.js';
 import type { Freshness } from '../assess.js';
@@ -32,13 +32,13 @@ interface Order {
 }
 
 /** Decides about a finding. It stays unless a person has asked otherwise. */
-export function decideUndeclared(facts: GrantFacts, finding: Finding, all: Owner[]): GrantDecision {
+export function decideUndeclared(facts: GrantFacts, finding: Finding, all: Owner[], aliases: Entry[]): GrantDecision {
   const order = orderFor(facts, finding, all);
   if (!order) return SATISFIED;
   const { grant, assessment } = finding;
   if (order.mode === 'paused') return obstructed(PAUSED);
   const freshness = facts.assessed?.get(grantFingerprint(grant))?.freshness;
-  const spared = assessment && sparing(facts, finding, order);
+  const spared = assessment && sparing(facts, finding, order, aliases);
   // A role or a document may have changed since it was last read.
   if (!assessment || !('live' in facts.observation) || (assessment.contents && freshness !== 'afresh')) return UNKNOWN;
   if (spared) return { ...SATISFIED, spared };
@@ -112,7 +112,12 @@ function orderFor({ control, claimants }: GrantFacts, finding: Finding, all: Own
 }
 
 /** Why the order does not reach this finding, if it does not. */
-function sparing(facts: GrantFacts, { grant, state, assessment = {} }: Finding, order: Order): string | undefined {
+function sparing(
+  facts: GrantFacts,
+  { grant, state, assessment = {} }: Finding,
+  order: Order,
+  aliases: Entry[],
+): string | undefined {
   const { owners, why } = order;
   const { readOnly, denial, builtIn } = assessment;
   if (readOnly) return readOnly;
@@ -120,8 +125,7 @@ function sparing(facts: GrantFacts, { grant, state, assessment = {} }: Finding, 
   if (owners.length > 0 && state.is === 'accepted') return `it is accepted (${state.reason})`;
   if (denial && !(state.is === 'revoking' && state.namesRole))
     return `${denial}, and removing a denial grants access. Only holdfast revoke with --role removes it`;
-  const entries = [...facts.ledger.entries.values()];
-  const twin = entries.find(({ spelling, appeared = [] }) =>
+  const twin = aliases.find(({ spelling, appeared = [] }) =>
     [...(spelling?.among ?? []), ...appeared].includes(grant.key),
   );
   // A block outranks a declaration under any spelling.

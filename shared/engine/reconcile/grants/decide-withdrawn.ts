@@ -28,9 +28,8 @@ export function decideWithdrawn(facts: GrantFacts, all: GrantCase): GrantDecisio
   const { block, remove, mentions } = current;
   const entry = current.entry ?? impliedEntry(facts, current);
   if (!entry) return SATISFIED;
-  // Holdfast has never written a grant whose entry is only implied, so one read that lacks it is enough.
-  if (!current.entry && liveGrants(facts) && remove.length === 0) return SATISFIED;
-  if (entry.state.is === 'revoked' && remove.length === 0) return gone(facts, current, entry);
+  const ended = remove.length === 0 && alreadyGone(facts, current, entry);
+  if (ended) return ended;
 
   const withdrawals = block ? [] : withdrawalsOf(mentions);
   const awaitsBatch = heldByBatch(withdrawals);
@@ -51,12 +50,26 @@ export function decideWithdrawn(facts: GrantFacts, all: GrantCase): GrantDecisio
     uses: [],
     revokes: [{ grant, why }],
     claims: claimsDigest(mentions),
-    isBlockedByName: isBlockedByName(current, entry),
+    ...aliasFlags(current, entry),
   };
   const decision = remove.length > 0 ? revoke(facts, current, entry, change) : makeSure(facts, current, entry, change);
   if (mode === 'enforce' || decision.state.is !== 'changing') return decision;
   const record = { action: 'observed', would: 'revoke', grant, preexisting, ...why } as const;
   return obstructed(observing(`revoke ${describeGrant(grant)}`), undefined, record);
+}
+
+/** Undefined if it has yet to be made sure that nothing of it is live. */
+function alreadyGone(facts: GrantFacts, current: GrantCase, entry: Entry): GrantDecision | undefined {
+  // Holdfast has never written a grant whose entry is only implied, so one read that lacks it is enough.
+  if (!current.entry && liveGrants(facts)) return whileSpellingStays(facts, current, entry) ?? SATISFIED;
+  return entry.state.is === 'revoked' ? gone(facts, current, entry) : undefined;
+}
+
+function aliasFlags(current: GrantCase, entry: Entry): Pick<Change, 'isBlockedByName' | 'isContested'> {
+  return {
+    isBlockedByName: isBlockedByName(current, entry) || undefined,
+    isContested: current.contested.length > 0 || undefined,
+  };
 }
 
 function isBlockedByName({ block }: GrantCase, { grant, spelling }: Entry): boolean {
@@ -69,7 +82,7 @@ function whileSpellingStays(facts: GrantFacts, current: GrantCase, entry: Entry)
   const held = (message: string): GrantDecision => obstructed({ state: 'stuck', reason: 'Held', message });
   if (mentions.some(declares)) {
     const mayStay = isBlockedByName(current, entry) && mayBeListed(entry, liveGrants(facts) ?? facts.ledger.live);
-    const message = `${describeGrant(entry.grant)} names an alias, whose main address may still have that role. Block the main address`;
+    const message = `${describeGrant(entry.grant)} names an alias, whose main address may still have that role. Block the main address with --everywhere, and name it in the manifest or delete that`;
     return mayStay ? held(message) : undefined;
   }
   if (contested.length === 0) return undefined;

@@ -24,7 +24,7 @@ import { declares, mentionsByGrant, owedWithoutEntry } from './mentions.js';
 import { mergeGrants } from './merge.js';
 import { ownersOf } from './ownership.js';
 import { reportOf } from './report.js';
-import { contestedKeys, inDoubtFirst, isRespelled, restatedWith, withAppeared } from './respelling.js';
+import { contestedKeys, inDoubtFirst, isRespelled, possibleAliases, restatedWith, withAppeared } from './respelling.js';
 import { reviewOf, withObstacles } from './review.js';
 import { isOfTarget, nextChanges } from './split.js';
 import { transition } from './transition.js';
@@ -44,13 +44,14 @@ export function decide(given: GrantFacts): Decision<PlannedWrite, Learned> {
   const owners = ownersOf(given);
   const reviewed = reviewOf(given, cases, wanted, owners);
   const facts = { ...given, ledger: { ...ledger, review: reviewed.review } };
+  const aliases = possibleAliases(cases, wanted);
   const undeclared = new Set<string>();
   for (const [key, finding] of reviewed.review?.findings ?? []) {
     const { state, events = [] } = wanted.get(key) ?? SATISFIED;
     // Until a read succeeds, a finding that has since been declared is still listed, and must not settle that claim.
     if (state.is !== 'satisfied') continue;
     // What an abandonment leaves has its event to deliver first.
-    wanted.set(key, { events, ...decideUndeclared(facts, finding, owners) });
+    wanted.set(key, { events, ...decideUndeclared(facts, finding, owners, aliases) });
     undeclared.add(key);
   }
   const { decisions, question } = holdBack(facts, cases, wanted);

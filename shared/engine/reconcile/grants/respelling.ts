@@ -5,7 +5,7 @@ import type { Grant } from '../../contracts/grant.js';
 import { type Block, blockOf } from '../../records/control.js';
 import { type Change, type Entry, spelledKeys } from '../../records/ledger.js';
 import { isAbandoned, withdrawalsOf } from '../claimants.js';
-import type { GrantCase, GrantFacts, PlannedWrite } from './decision.js';
+import type { Decisions, EntryEvent, GrantCase, GrantFacts, PlannedWrite } from './decision.js';
 import { declares, type GrantMentions } from './mentions.js';
 
 // The cloud may store a member under another address, as Google does with an alias. Only a write's answer shows that.
@@ -147,8 +147,8 @@ export function withoutAbandoned(
 }
 
 /**
- * What the answer lists again came back with a restated alias, and would come back every time. What it does not list
- * was this alias's alone.
+ * Narrows a blocked alias's spelling by the answer to its removal. A removed member that is listed again came back with
+ * a restated alias, and would come back every time. One that stayed away was the blocked alias's alone.
  */
 export function afterBlockByName(entry: Entry, remove: readonly Grant[], listed: ReadonlySet<string>): Entry {
   const gone = remove.filter(({ key }) => !listed.has(key));
@@ -160,6 +160,14 @@ function withoutWritten(entry: Entry, keys: ReadonlySet<string>): Entry {
   const { spelling } = entry;
   const written = spelling?.written.filter(({ key }) => !keys.has(key)) ?? [];
   return spelling ? { ...entry, spelling: { ...spelling, written } } : entry;
+}
+
+/** The entries that may be listed under another spelling, without those that these decisions end. */
+export function possibleAliases(cases: readonly GrantCase[], decisions: Decisions): Entry[] {
+  const ends = (event: EntryEvent): boolean => event.type === 'abandoned' || (event.type === 'absent' && !event.isKept);
+  return cases.flatMap(({ key, entry }) =>
+    entry && (entry.spelling || entry.appeared?.length) && !decisions.get(key)?.events?.some(ends) ? entry : [],
+  );
 }
 
 function removedBy(changes: readonly Change[]): Set<string> {

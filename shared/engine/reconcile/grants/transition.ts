@@ -251,7 +251,8 @@ function revoked(next: Next, change: Change, listed: ReadonlySet<string>, at: nu
   for (const { grant, why } of revokes) {
     const entry = next.entries.get(grant.key);
     // A write that only moves the etag revokes nothing, but may prove that an earlier one did.
-    const isNews = remove.length > 0 ? remove.some(({ key }) => !listed.has(key)) : entry?.intent?.adds === false;
+    const wentEarlier = entry?.intent?.adds === false && !change.isContested;
+    const isNews = remove.length > 0 ? remove.some(({ key }) => !listed.has(key)) : wentEarlier;
     const finding = next.review?.findings.get(grant.key);
     const message = partlyRemoved(entry, remove, listed);
     if (isNews)
@@ -270,7 +271,7 @@ function partlyRemoved(entry: Entry | undefined, remove: Grant[], listed: Readon
 }
 
 function afterRevocation(entry: Entry, change: Change, listed: ReadonlySet<string>, at: number): Entry | undefined {
-  if (!entry.inDoubt && !(entry.spelling && change.why.cause === 'block')) return undefined;
+  if (!entry.inDoubt && !change.isContested && !(entry.spelling && change.why.cause === 'block')) return undefined;
   const kept = change.isBlockedByName ? afterBlockByName(entry, change.remove, listed) : entry;
   return { ...kept, state: { is: 'revoked' }, intent: undefined, touchedAt: at };
 }
