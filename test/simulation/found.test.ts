@@ -437,3 +437,21 @@ test('an exclusive manifest that is paused as it declares a finding says so, and
   await h.apply(exclusive('roles', { [VIEWER]: [ANA, BO] }, { 'holdfast/mode': 'paused' }));
   expect(await h.summary('owner')).toMatchObject({ state: 'idle', reason: 'Paused' });
 });
+
+test('a grant whose answer was lost, and whose member was then deleted, takes its tombstone with it', async () => {
+  const h = project();
+  const [ana, bo] = [policyMember('ana', VIEWER, ANA), policyMember('bo', 'roles/browser', BO)];
+  h.sandbox.intercept = (call, proceed) => {
+    if (!call.write) return proceed();
+    h.sandbox.intercept = (_call, next) => next();
+    proceed();
+    h.sandbox.google.deleteMember(ANA);
+    return call.fail('unavailable');
+  };
+  await h.apply(ana);
+  await h.apply(bo);
+  await h.advance(21 * MINUTE);
+  await h.delete([ana, bo]);
+  await h.advance(11 * MINUTE);
+  expect(h.ours()).toEqual([]);
+});

@@ -36,7 +36,13 @@ export function decideDeclared(facts: GrantFacts, current: GrantCase): GrantDeci
     .withdrawal?.request.batch;
   const declared: EntryEvent[] = entry ? [{ abandonedIn, ...declaredEvent(entry, mentions) }] : [];
   const { events = [], ...decision } = decideWanted(facts, current);
-  return { events: [...declared, ...events], ...decision };
+  return { events: [...declared, ...provedByRemnant(current), ...events], ...decision };
+}
+
+/** A write in doubt has landed if its member's deletion has since left a remnant, which must go with the grant. */
+export function provedByRemnant({ entry, remnants }: GrantCase): EntryEvent[] {
+  if (entry?.state.is !== 'intended' || remnants.length === 0) return [];
+  return [{ type: 'confirmed', grant: entry.grant, address: entry.address }];
 }
 
 /** A grant's expiry also changes when it passes from one manifest to another, which no single edit shows. */

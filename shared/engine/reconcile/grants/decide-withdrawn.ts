@@ -9,7 +9,7 @@ import type { Withdrawal } from '../../records/resource.js';
 import { DEFAULT_INTERVAL_MS } from '../../timing.js';
 import { isAbandoned, namesOf, withdrawalsOf } from '../claimants.js';
 import { heldByBatch } from '../removal-gate.js';
-import { newEntry } from './decide-declared.js';
+import { newEntry, provedByRemnant } from './decide-declared.js';
 import {
   type EntryEvent,
   type GrantCase,
@@ -125,7 +125,9 @@ function revoke({ ledger: { target } }: GrantFacts, current: GrantCase, entry: E
   const grants = [entry.grant, ...remove.filter(({ remnantOf }) => !remnantOf)];
   const removal = block ? undefined : { target, grants, withdrawals: withdrawalsOf(mentions), expiries };
   const hasLanded = present && entry.intent?.adds;
-  const events: EntryEvent[] = hasLanded ? [{ type: 'confirmed', grant: entry.grant, address: entry.address }] : [];
+  const events: EntryEvent[] = hasLanded
+    ? [{ type: 'confirmed', grant: entry.grant, address: entry.address }]
+    : provedByRemnant(current);
   const requests = mentions.flatMap(({ resource, claim }) => [resource.request, claim.withdrawal?.request]);
   const confirm = [block, ...requests].flatMap((each) => each?.confirm ?? []);
   return {
