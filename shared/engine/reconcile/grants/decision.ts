@@ -100,6 +100,10 @@ export function changesIn(decisions: Decisions): Extract<GrantState, { is: 'chan
   return [...decisions.values()].flatMap(({ state }) => (state.is === 'changing' ? state : []));
 }
 
+export function removedBy(changes: readonly Change[]): Set<string> {
+  return new Set(changes.flatMap(({ remove }) => remove.map(({ key }) => key)));
+}
+
 /** The live grants, or undefined if they are not known. A target that is missing holds none. */
 export function liveGrants({ observation }: Pick<GrantFacts, 'observation'>): Grant[] | undefined {
   if ('live' in observation) return observation.live.grants;

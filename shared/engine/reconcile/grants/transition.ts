@@ -1,4 +1,4 @@
-import { listSome, unique } from '../../../collections.js';
+import { unique } from '../../../collections.js';
 import { digest } from '../../../json.js';
 import type { LiveGrants } from '../../contracts/driver.js';
 import { mayHaveLanded } from '../../contracts/driver.js';
@@ -17,16 +17,10 @@ import {
 } from '../../records/ledger.js';
 import { fightMemoryMs, laterMs, soonMs } from '../../timing.js';
 import type { TargetEvent, Transition, WriteEvent, WriteResult } from '../model.js';
+import { afterBlockByName, partlyRemoved, refusedAliases, withoutAbandoned } from './alias-removal.js';
 import { MAX_UNCONFIRMED_WRITES } from './decide-declared.js';
 import type { EntryEvent, Learned, PlannedWrite } from './decision.js';
-import {
-  afterBlockByName,
-  refusedAliases,
-  spellingsOf,
-  withAppeared,
-  withoutAbandoned,
-  withoutUnlanded,
-} from './respelling.js';
+import { spellingsOf, withAppeared, withoutUnlanded } from './respelling.js';
 import { removalRecord } from './review.js';
 import { isOfTarget } from './split.js';
 
@@ -259,15 +253,6 @@ function revoked(next: Next, change: Change, listed: ReadonlySet<string>, at: nu
       next.history.push(finding ? removalRecord(finding, why) : revocationRecord(entry ?? { grant }, why, message));
     set(next, grant.key, entry && afterRevocation(entry, change, listed, at));
   }
-}
-
-/** An alias that was written with others may not be the one whose spelling went. */
-function partlyRemoved(entry: Entry | undefined, remove: Grant[], listed: ReadonlySet<string>): string | undefined {
-  const stays = entry?.spelling?.written.filter(
-    ({ key }) => listed.has(key) && !remove.some((each) => each.key === key),
-  );
-  if (!stays?.length) return undefined;
-  return `${listSome(remove.map(describeGrant))} was removed. ${listSome(stays.map(describeGrant))} stays, and may be this alias's main address`;
 }
 
 function afterRevocation(entry: Entry, change: Change, listed: ReadonlySet<string>, at: number): Entry | undefined {
