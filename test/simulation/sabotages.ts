@@ -95,8 +95,8 @@ export const SABOTAGES: Record<string, Sabotage> = {
   },
   "a write's answer": {
     file: `${RECONCILE}/grants/respelling.ts`,
-    find: '{ among, written }',
-    replace: '{ among, written: [] }',
+    find: '{ among, written, isShared',
+    replace: '{ among, written: [], isShared',
     seed: 24,
   },
 };
