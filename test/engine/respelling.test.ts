@@ -350,6 +350,23 @@ test('a lost answer still explains its spelling, though another member of that w
   expect(h.ours()).toEqual([]);
 });
 
+test('a main address that was there first goes with its alias once Holdfast has repaired it, though that answer was lost', async () => {
+  const h = withAliases();
+  h.sandbox.google.grant(PROJECT, VIEWER, MAIN);
+  await h.apply(alias);
+  h.sandbox.google.revoke(PROJECT, VIEWER, MAIN);
+  const lost = [true];
+  h.sandbox.intercept = (call, proceed) => {
+    const response = proceed();
+    return call.write && lost.pop() ? call.fail('unavailable') : response;
+  };
+  await h.advance(21 * MINUTE);
+  expect([h.ours(), lost]).toEqual([STORED, []]);
+  await h.delete(alias);
+  expect(h.ours()).toEqual([]);
+  expect((await h.history()).filter(({ action }) => action === 'repaired')).toHaveLength(1);
+});
+
 test('it rests, is repaired after drift, and still goes with its manifest', async () => {
   const h = withAliases();
   await h.apply(alias);

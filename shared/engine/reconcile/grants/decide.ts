@@ -25,7 +25,7 @@ import { declares, mentionsByGrant, owedWithoutEntry } from './mentions.js';
 import { mergeGrants } from './merge.js';
 import { ownersOf } from './ownership.js';
 import { reportOf } from './report.js';
-import { inDoubtFirst, isRespelled, withAppeared } from './respelling.js';
+import { inDoubtFirst, isRepairInDoubt, isRespelled, withAppeared } from './respelling.js';
 import { reviewOf, withObstacles } from './review.js';
 import { isOfTarget, nextChanges } from './split.js';
 import { transition } from './transition.js';
@@ -119,7 +119,7 @@ function casesOf(facts: GrantFacts): GrantCase[] {
       foreignRemnants,
       present: liveByKey.get(key),
       isLive: liveByKey.has(key) || isRespelled(entry, liveByKey),
-      isMissing: additions.has(key) && !isRespelled(entry, liveByKey),
+      isMissing: additions.has(key) && (!isRespelled(entry, liveByKey) || isRepairInDoubt(entry)),
       remove: own.flatMap((grant) => removals.get(grant.key) ?? []).filter(isOwn),
       contested: own.filter((grant) => contested.has(grant.key) && liveByKey.has(grant.key)),
       remnants: left.filter(isOwn),

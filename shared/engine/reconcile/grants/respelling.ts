@@ -17,6 +17,12 @@ export function isRespelled(entry: Entry | undefined, live: ReadonlyMap<string, 
   return entry?.state.is === 'confirmed' && (entry.spelling?.among.every((key) => live.has(key)) ?? false);
 }
 
+/** A repair in doubt may have brought back a spelling that used to be somebody else's. Another write settles that. */
+export function isRepairInDoubt(entry: Entry | undefined): boolean {
+  const { spelling, appeared = [] } = entry ?? {};
+  return spelling?.written.length === 0 && appeared.some((key) => spelling.among.includes(key));
+}
+
 /** The live grants that no entry answers for, under any spelling. */
 function undeclaredIn(entries: ReadonlyMap<string, Entry>, live: readonly Grant[]): Grant[] {
   const spellings = new Set(
