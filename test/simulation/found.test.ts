@@ -23,7 +23,7 @@ import {
   VIEWER,
   WAIT,
 } from '../engine/estate.js';
-import { exclusive } from '../findings/estate.js';
+import { CONFIRMED, exclusive } from '../findings/estate.js';
 import { association, FOLDER, folder, ORG, policy, rule, seed } from '../firewall/manifests.js';
 import { emailOf, manifest, partialPolicy, policyMember, serviceAccount } from '../google-iam/manifests.js';
 import { createHarness } from '../support/harness.js';
@@ -454,4 +454,17 @@ test('a grant whose answer was lost, and whose member was then deleted, takes it
   await h.delete([ana, bo]);
   await h.advance(11 * MINUTE);
   expect(h.ours()).toEqual([]);
+});
+
+test('a finding that a stuck manifest may declare goes when that manifest expires', async () => {
+  const h = project();
+  h.sandbox.google.grant('projects/acme-prod', VIEWER, BO);
+  const annotations = { 'holdfast/expires-at': new Date(h.runtime.clock.now() + 3 * MINUTE).toISOString() };
+  await h.apply(
+    policyMember('stuck', VIEWER, BO, { resourceRef: { kind: 'IAMServiceAccount', name: 'none' }, annotations }),
+  );
+  await h.apply(exclusive('roles', { [VIEWER]: [ANA] }), CONFIRMED);
+  expect(h.ours()).toEqual([`${VIEWER} ${ANA}`, `${VIEWER} ${BO}`]);
+  await h.advance(5 * MINUTE);
+  expect(h.ours()).toEqual([`${VIEWER} ${ANA}`]);
 });

@@ -1,3 +1,4 @@
+import { expiryOf } from '../../manifest/manifest.js';
 import { type Grant, type Target, targetKey } from '../contracts/grant.js';
 import { awaitsBatch, type Outcome } from '../contracts/outcome.js';
 import { MAX_QUERY_TAGS } from '../contracts/store.js';
@@ -183,9 +184,14 @@ function provisionalName({ foundAs, target, status }: Claimant['claim']): string
   return foundAs ?? (target.provisional && status?.outcome.reason === 'Paused' ? targetKey(target) : undefined);
 }
 
-/** When to try a held removal again: soon if what holds it is under way. */
-export function heldUntil({ now, ledger }: { now: number; ledger: Ledger }, { state }: Outcome): number {
-  return now + (state === 'waiting' ? soonMs(ledger.attempts) : DEFAULT_INTERVAL_MS);
+/** When to try a held removal again: soon if what holds it is under way, and as soon as that may have expired. */
+export function heldUntil(
+  { now, ledger, gate }: { now: number; ledger: Ledger; gate?: Gate | undefined },
+  { state }: Outcome,
+): number {
+  const retryAt = now + (state === 'waiting' ? soonMs(ledger.attempts) : DEFAULT_INTERVAL_MS);
+  const expiries = (gate?.pending ?? []).flatMap(({ resource }) => expiryOf(resource.manifest) ?? []);
+  return expiries.reduce((first, at) => (at > now ? Math.min(first, at) : first), retryAt);
 }
 
 function isOfBatch({ request, firstStored }: Pending['resource'], { withdrawals }: Removal): boolean {
