@@ -181,6 +181,30 @@ test('nor if the main address, first written with the alias, is then written wit
   expect([h.ours(), await h.list()]).toEqual([[`${VIEWER} ${rival}`], []]);
 });
 
+test('nor is a member that was there before the write, and that a stale read then lacks', async () => {
+  const h = withAliases();
+  const rival = 'user:rival@example.com';
+  await h.apply(policyMember('enforcing', 'roles/browser', MAIN));
+  const reads = [];
+  h.sandbox.intercept = (_call, proceed) => {
+    reads.push(proceed());
+    return reads.at(-1);
+  };
+  await h.sync();
+  h.sandbox.google.grant(PROJECT, VIEWER, rival);
+  const stale = [];
+  h.sandbox.intercept = (call, proceed) => {
+    if (!call.write) return stale.pop() ?? proceed();
+    const response = proceed();
+    if (reads.length === 0) return response;
+    stale.push(reads.splice(0).at(-1));
+    return call.fail('unavailable');
+  };
+  await h.apply([alias, MANIFESTS.main]);
+  await h.delete([alias, MANIFESTS.main]);
+  expect(h.ours()).toEqual([`roles/browser ${MAIN}`, `${VIEWER} ${rival}`]);
+});
+
 test('of two members that appear after a lost answer, neither is taken for it, even if one is adopted', async () => {
   const h = withAliases();
   const other = 'user:other@example.com';

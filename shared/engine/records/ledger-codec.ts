@@ -37,6 +37,7 @@ const entry = z.object({
   kept: optionalText,
   spelling: optionalNumber,
   appeared: optionalNumber,
+  vanished: optionalNumber,
   /** An index or, as it was first stored, one digest of them all. */
   tries: z.union([z.number(), z.string()]).optional(),
   foreignRemnants: strings.optional(),
@@ -60,6 +61,7 @@ function decodeEntry(stored: z.infer<typeof entry>, { spellings, appearances }: 
     pending: intent,
     spelling = -1,
     appeared = -1,
+    vanished = -1,
     tries = -1,
     ...rest
   } = stored;
@@ -70,6 +72,7 @@ function decodeEntry(stored: z.infer<typeof entry>, { spellings, appearances }: 
   const shared = {
     spelling: spellings[spelling],
     appeared: appearances[appeared],
+    vanished: appearances[vanished],
     tries: typeof tries === 'string' ? [tries] : appearances[tries],
   };
   return { state: decoded, ...rest, inDoubt, intent, ...shared };
@@ -80,14 +83,17 @@ function encodeEntries(entries: Ledger['entries']): Shared & { entries: z.input<
   const indexes = new Map<string, number>();
   const indexOf = <Value>(list: Value[], value: Value | undefined): number | undefined =>
     value && once(indexes, JSON.stringify(value), () => list.push(value) - 1);
-  const encoded = [...entries.values()].map(({ state, inDoubt, intent, spelling, appeared, tries, ...same }) => {
-    const links = {
-      spelling: indexOf(shared.spellings, spelling),
-      appeared: indexOf(shared.appearances, appeared),
-      tries: indexOf(shared.appearances, tries),
-    };
-    return { unclear: inDoubt, pending: intent, ...same, ...links, ...encodeEntryState(state) };
-  });
+  const encoded = [...entries.values()].map(
+    ({ state, inDoubt, intent, spelling, appeared, vanished, tries, ...same }) => {
+      const links = {
+        spelling: indexOf(shared.spellings, spelling),
+        appeared: indexOf(shared.appearances, appeared),
+        vanished: indexOf(shared.appearances, appeared && vanished),
+        tries: indexOf(shared.appearances, tries),
+      };
+      return { unclear: inDoubt, pending: intent, ...same, ...links, ...encodeEntryState(state) };
+    },
+  );
   return { ...shared, entries: encoded };
 }
 
@@ -172,7 +178,7 @@ const stored = z.object({
   operation: z.object({ handle: json, address: json, changes: z.array(change), failedPolls: z.number() }).optional(),
   entries: z.array(entry),
   spellings: z.array(spelling).default([]),
-  /** The lists that the entries' `appeared` and `tries` point to. */
+  /** The lists that the entries' `appeared`, `vanished` and `tries` point to. */
   appearances: z.array(strings).default([]),
   refusals: z.array(refusal),
   live: z.array(field.grant),

@@ -68,6 +68,8 @@ export interface Entry {
   spelling?: { among: string[]; written: Grant[]; isShared?: boolean | undefined } | undefined;
   /** The keys that appeared beside it while its addition was in doubt. One may be its spelling. */
   appeared?: string[] | undefined;
+  /** The members that a read lacked meanwhile, each as a digest of its key and of the tries until then. */
+  vanished?: string[] | undefined;
   /** The writes that may have added it meanwhile, each by a digest. The grants of one write land together or not at all. */
   tries?: string[] | undefined;
   /** What deleted members had left of this grant before it was declared. */

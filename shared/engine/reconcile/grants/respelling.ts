@@ -84,14 +84,28 @@ export function withAppeared(
     undeclaredIn(entries, live).filter(({ key, remnantOf }) => !known.has(key) && !remnantOf),
     bindingOf,
   );
+  const listed = new Set(live.map(({ key }) => key));
+  const goneByBinding = groupBy(
+    before.filter(({ key }) => !listed.has(key)),
+    bindingOf,
+  );
   const landed = keysThatLanded(live, entries);
   return new Map(
     [...withoutCleared(entries, landed)].map(([key, entry]) => {
       if (!entry.appeared || landed.has(key)) return [key, entry];
-      const beside = newByBinding.get(bindingOf(entry.grant))?.map((grant) => grant.key) ?? [];
-      return [key, { ...entry, appeared: unique([...entry.appeared, ...beside]) }];
+      const binding = bindingOf(entry.grant);
+      return [key, afterRead(entry, newByBinding.get(binding) ?? [], goneByBinding.get(binding) ?? [])];
     }),
   );
+}
+
+/** A stale read may lack a member for a while. Unless the grant was tried in that time, no try explains its return. */
+function afterRead(entry: Entry, come: readonly Grant[], gone: readonly Grant[]): Entry {
+  if (come.length + gone.length === 0) return entry;
+  const { appeared = [], vanished = [], tries = [] } = entry;
+  const markOf = ({ key }: Grant): string => digest([key, unique(tries)]);
+  const fresh = come.filter((grant) => !vanished.includes(markOf(grant))).map(({ key }) => key);
+  return { ...entry, appeared: unique([...appeared, ...fresh]), vanished: unique([...vanished, ...gone.map(markOf)]) };
 }
 
 /**
